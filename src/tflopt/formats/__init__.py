@@ -1,0 +1,7 @@
+"""Files to the IR and back."""
+
+from tflopt.formats.files import format_for, load, loads, replacing
+from tflopt.formats.metadata import drop_stale_metadata
+from tflopt.formats.writer import dump, dumps
+
+__all__ = ["drop_stale_metadata", "dump", "dumps", "format_for", "load", "loads", "replacing"]
