@@ -1,0 +1,46 @@
+"""Runs a plan over a model."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from tflopt.formats import drop_stale_metadata
+from tflopt.ir import Graph, Kind, Model
+from tflopt.ops import spec_of
+from tflopt.ops.inference import infer_shapes
+from tflopt.rewrite.driver import remove_dead_code, run_rules
+from tflopt.rewrite.plan import Step
+from tflopt.rewrite.session import Session
+
+
+def run_plan(session: Session, steps: Iterable[Step], finish: Step) -> None:
+    """Takes each step only after the one before has run. With none, even dead code stays."""
+    steps = iter(steps)
+    first = list(islice(steps, 1))
+    if not first and not finish.rules:
+        return
+    model = session.model
+    called = _called_graphs(model)
+    infer_shapes(model)
+    remove_dead_code(session)
+    for step in chain(first, steps):
+        run_rules(session, step.rules, step.once)
+    _remove_uncalled(model, called)
+    refusals = session.refusals.copy()
+    loaded_metadata = list(model.metadata)  # A finishing rule may add a memory plan of its own.
+    run_rules(session, finish.rules, once=True)
+    session.refusals.update(refusals)
+    if session.rewrites:
+        drop_stale_metadata(model, loaded_metadata)
+
+
+def _called_graphs(model: Model) -> set[Graph]:
+    return {callee for op in model.ops for callee in op.subgraphs}
+
+
+def _remove_uncalled(model: Model, once_called: set[Graph]) -> None:
+    """Drops graphs whose last caller a rewrite removed. Those that never had one stay."""
+    if any(op.kind is Kind.CUSTOM and spec_of(op).side_effects for op in model.ops):
+        return  # Its options may hold subgraph numbers.
+    while orphans := once_called - _called_graphs(model) - set(model.entry_graphs):
+        model.graphs = [graph for graph in model.graphs if graph not in orphans]
+        once_called = once_called - orphans

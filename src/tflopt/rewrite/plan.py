@@ -1,0 +1,61 @@
+"""From a level and pass names to the rules that run, and their order."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from tflopt.errors import UsageError
+from tflopt.rewrite.rules import PASSES, RULES, Pass, Rule, Stage
+from tflopt.rewrite.session import Selected
+
+
+class Step(NamedTuple):
+    rules: list[Selected]
+    once: bool = False
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    finish: Step
+    """What runs after everything else, the expansion of Circle's operators included."""
+
+
+def find_pass(name: str) -> Pass:
+    if name not in PASSES:
+        nearest = get_close_matches(name, PASSES, n=1, cutoff=0)[0]
+        raise UsageError(f"there is no pass '{name}'; did you mean '{nearest}'?")
+    return PASSES[name]
+
+
+def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: str) -> Plan:
+    """Named passes run first, each alone and in order. Then they repeat with the level's rules."""
+    skipped = {rule for name in skips for rule in find_pass(name).rules}
+    named = [find_pass(name) for name in dict.fromkeys(names) if name not in skips]
+    single = {p for p in named if p.runs_once or any(p.undoes(other) for other in named)}
+
+    def chosen(passes: Iterable[Pass]) -> list[Selected]:
+        rules = (Selected(r, p.name, True) for p in passes for r in p.rules if r not in skipped)
+        return list({selected.rule: selected for selected in rules}.values())
+
+    undone = {r for p in PASSES.values() if any(p.undoes(n) for n in named) for r in p.rules}
+    taken = skipped | undone | {rule for p in named for rule in p.rules}
+    repeated = chosen(p for p in named if p not in single) + _level_rules(level, target, taken)
+
+    def staged(first: Stage, last: Stage, rules: list[Selected]) -> list[Selected]:
+        return [selected for selected in rules if first <= selected.rule.stage <= last]
+
+    steps = [Step(staged(Stage.RECOGNIZE, Stage.LOWER, chosen([p])), p in single) for p in named]
+    for stage in (Stage.RECOGNIZE, Stage.SIMPLIFY, Stage.LAYOUT, Stage.LOWER):
+        if staged(stage, stage, repeated):
+            steps.append(Step(staged(Stage.RECOGNIZE, stage, repeated)))
+    last = staged(Stage.FINISH, Stage.FINISH, chosen(p for p in named if p in single) + repeated)
+    return Plan([step for step in steps if step.rules], Step(last, once=True))
+
+
+def _level_rules(level: int, target: str, taken: set[Rule]) -> list[Selected]:
+    rules = []
+    for rule in sorted(RULES, key=lambda rule: rule.stage):
+        owners = [name for name in rule.passes if not PASSES[name].named_only]
+        if owners and rule not in taken and rule.is_in_level(level, target):
+            rules.append(Selected(rule, owners[0], named=False))
+    return rules

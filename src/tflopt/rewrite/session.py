@@ -1,0 +1,68 @@
+"""What one run of the engine shares: its settings, and the record of what it did."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tflopt.ir import Format, Graph, Model, Tensor
+from tflopt.rewrite.rules import Effect, Rule
+from tflopt.runtime.child import Child
+from tflopt.targets import Limits, Target
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's choices that passes read."""
+
+    level: int = 2
+    input_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    only_io: tuple[str, ...] = ()
+    """The inputs and outputs that interface passes may change; none means all."""
+    limits: Limits = field(default_factory=Limits)
+
+
+class Selected(NamedTuple):
+    """A rule in a run, with the pass that brought it in."""
+
+    rule: Rule
+    pass_name: str
+    named: bool
+
+
+class Rewrite(NamedTuple):
+    """One edit. Operators are given by serial, which for a loaded one is its index in the file."""
+
+    pass_name: str
+    rule: str
+    effect: Effect
+    graph: Graph
+    removed: tuple[int, ...] = ()
+    added: tuple[int, ...] = ()
+
+
+class InterfaceChange(NamedTuple):
+    """An input or output that callers must now treat differently.
+
+    `after` holds the real values of `before`, transposed by `perm` if there is one, in its own
+    type and quantization.
+    """
+
+    graph: Graph
+    before: Tensor
+    after: Tensor
+    perm: tuple[int, ...] | None = None
+
+
+@dataclass(eq=False)
+class Session:
+    model: Model
+    output_format: Format
+    target: Target
+    settings: Settings
+    child: Child
+    rewrites: list[Rewrite] = field(default_factory=list)
+    interface_changes: list[InterfaceChange] = field(default_factory=list)
+    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How often each pass gave each reason, in the last sweep."""

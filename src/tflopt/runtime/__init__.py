@@ -1,0 +1,1 @@
+"""LiteRT in a child process. The child imports this package, so it imports nothing itself."""

@@ -1,0 +1,95 @@
+"""A child process that runs functions for us, so that a crash or a hang cannot take tflopt down."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, ParamSpec, Self, TypeVar, cast
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+TIME_LIMIT = 300.0
+_TIMED_OUT = 1  # The status with which faulthandler ends a process.
+
+
+class RunError(Exception):
+    """The runtime refused a model, crashed on it or took too long."""
+
+
+class Child:
+    """Starts on first use, and again after a crash. Use it in a `with` block."""
+
+    def __init__(self, time_limit: float = TIME_LIMIT) -> None:
+        self.time_limit = time_limit
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        """Call it early to let the child load while this process does other work."""
+        if self._process is None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+        return self._process
+
+    def call(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """Runs a module-level function there. Whatever goes wrong is a `RunError`."""
+        process = self.start()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((self.time_limit, function, args, kwargs), process.stdin)
+            process.stdin.flush()
+            succeeded, result = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError) as error:
+            status = process.wait()
+            self.close()
+            if status == _TIMED_OUT:
+                raise RunError(f"the runtime took over {self.time_limit:g} s") from error
+            raise RunError(f"the runtime crashed (status {status})") from error
+        if not succeeded:
+            raise RunError(result)
+        return cast(R, result)
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _serve() -> None:
+    # Native code prints on stdout, so the replies get a descriptor of their own.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    import tflopt.runtime.litert  # noqa: F401  (loads while the parent still works)
+
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        time_limit, function, args, kwargs = pickle.load(requests)
+        faulthandler.dump_traceback_later(time_limit, exit=True)
+        reply: tuple[bool, Any]
+        try:
+            reply = True, function(*args, **kwargs)
+        except Exception as error:
+            reply = False, " ".join(str(error).split()) or type(error).__name__
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    _serve()

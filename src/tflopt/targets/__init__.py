@@ -1,0 +1,8 @@
+"""What each back end accepts and what it costs there."""
+
+from tflopt.targets.portable import Portable
+from tflopt.targets.target import Change, Limits, Refused, Target
+
+TARGETS: dict[str, type[Target]] = {target.name: target for target in (Portable,)}
+
+__all__ = ["TARGETS", "Change", "Limits", "Refused", "Target"]
