@@ -1,0 +1,3 @@
+from tflopt.cli.main import main
+
+main()

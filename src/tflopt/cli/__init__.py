@@ -1,0 +1,1 @@
+"""The click commands. They import the rest lazily, so that help loads no numpy and no schema."""

@@ -1,0 +1,1 @@
+"""Fuses and decomposes activation functions."""

@@ -1,0 +1,1 @@
+"""Removes what does nothing, and what is done twice."""

@@ -1,0 +1,81 @@
+"""Operators that provably return their input. Equal shapes alone are no proof."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tflopt.ir import Kind, Op, Tensor
+from tflopt.ir.perms import is_identity
+from tflopt.ops import kinds_where, spec_of
+from tflopt.ops.operands import reduced_axes
+from tflopt.ops.slices import index_of, is_whole
+from tflopt.rewrite import Builder, declare, rule
+from tflopt.rewrite.match import operand_orders, same_type
+
+declare("remove_noop", "Drops operators that provably change nothing.")
+
+
+def _always(op: Op) -> bool:
+    return True
+
+
+def _takes_everything(op: Op) -> bool:
+    parts = zip((part for part in index_of(op) if part is not None), op.input.shape, strict=True)
+    return all(
+        is_whole(part, size) if isinstance(part, slice) else size == 1 for part, size in parts
+    )
+
+
+def _gathers_in_order(op: Op) -> bool:
+    indices = op.inputs[1].require_constant().stored
+    in_order = indices.ndim == 1 and np.array_equal(indices, np.arange(indices.size))
+    return in_order and not op.options["batch_dims"]
+
+
+def _pools_one_element(op: Op) -> bool:
+    return all(op.options[name] == 1 for name in ("filter_height", "filter_width"))
+
+
+# What must hold, besides the result having the data's shape, type and quantization.
+_PROOFS: dict[Kind, Callable[[Op], bool]] = {
+    **dict.fromkeys(kinds_where(lambda spec: spec.reshapes), _always),
+    **dict.fromkeys(
+        (Kind.CAST, Kind.QUANTIZE, Kind.TILE, Kind.BROADCAST_TO, Kind.DEPTH_TO_SPACE), _always
+    ),
+    **dict.fromkeys((Kind.SPACE_TO_DEPTH, Kind.RESIZE_NEAREST_NEIGHBOR), _always),
+    **dict.fromkeys((Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD), lambda op: not any(op.ints(1))),
+    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), _takes_everything),
+    **dict.fromkeys((Kind.SPLIT, Kind.SPLIT_V), lambda op: len(op.outputs) == 1),
+    **dict.fromkeys((Kind.CONCATENATION, Kind.ADD_N), lambda op: len(op.inputs) == 1),
+    **dict.fromkeys((Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D), _pools_one_element),
+    **dict.fromkeys(
+        (Kind.MEAN, Kind.SUM, Kind.REDUCE_MAX, Kind.REDUCE_MIN, Kind.REDUCE_PROD),
+        lambda op: all(op.input.shape[axis] == 1 for axis in reduced_axes(op)),
+    ),
+    Kind.RESIZE_BILINEAR: _always,
+    Kind.TRANSPOSE: lambda op: is_identity(op.perm),
+    Kind.GATHER: _gathers_in_order,
+    Kind.REVERSE_V2: lambda op: all(op.input.shape[a] == 1 for a in op.axes(1, op.input.rank)),
+}
+
+_NEUTRAL = {Kind.ADD: 0, Kind.SUB: 0, Kind.MUL: 1, Kind.DIV: 1, Kind.POW: 1}
+
+
+def _could_stand_for(x: Tensor, op: Op) -> bool:
+    return x.shape == op.output.shape and same_type(x, op.output)
+
+
+@rule("remove_noop", on=_PROOFS)
+def drop_identity(op: Op, b: Builder) -> Tensor | None:
+    """The operator hands each element on to the same place."""
+    x = spec_of(op).data_of(op)[0]
+    return x if _could_stand_for(x, op) and _PROOFS[op.kind](op) else None
+
+
+@rule("remove_noop", on=_NEUTRAL)
+def drop_neutral_arithmetic(op: Op, b: Builder) -> Tensor | None:
+    """x + 0, x - 0, x * 1, x / 1 and x ** 1 are x, unless the constant broadcasts it."""
+    for x, other in operand_orders(op):
+        if _could_stand_for(x, op) and not x.quant and other.scalar == _NEUTRAL[op.kind]:
+            return x
+    return None

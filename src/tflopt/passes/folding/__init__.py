@@ -1,0 +1,1 @@
+"""Computes at optimization time what needs no input."""

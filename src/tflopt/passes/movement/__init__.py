@@ -1,0 +1,1 @@
+"""Shortens chains of operators that only move data."""

@@ -1,0 +1,1 @@
+"""What tflopt tells its user."""

@@ -1,0 +1,5 @@
+"""Compares two models on LiteRT."""
+
+from tflopt.verify.outputs import Verdict, verify
+
+__all__ = ["Verdict", "verify"]
