@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tflopt.budgets import Budget
 from tflopt.errors import UsageError
 from tflopt.formats import dump, format_for, load, replacing
 from tflopt.ir import Format, Model
@@ -34,6 +36,7 @@ class Options:
     strict: bool = False
     """Whether to fail on a change that is unchecked, and on an operator that the target refuses."""
     settings: Settings = field(default_factory=Settings)
+    budget: Budget = field(default_factory=Budget)
 
     @property
     def effective_level(self) -> int:
@@ -66,10 +69,12 @@ class Result:
     verdict: Verdict | None
 
 
-def optimize_file(source: Path, destination: Path, options: Options) -> Result:
+def optimize_file(
+    source: Path, destination: Path, options: Options, shared_child: Child | None = None
+) -> Result:
     """Whatever goes wrong, `destination` is either untouched or complete and verified."""
     plan = options.plan()
-    with Child() as child:
+    with nullcontext(shared_child) if shared_child else Child() as child:
         if options.verify:
             child.start()
         model = load(source)
@@ -79,10 +84,12 @@ def optimize_file(source: Path, destination: Path, options: Options) -> Result:
             session = rewrite(model, output_format, options, child, plan)
             with draft.open("wb") as file:
                 dump(model, file, output_format)
+            after = Snapshot.of(model, draft)
+            options.budget.enforce(after.op_counts, after.size)
             verdict = (
                 verify(source, draft, child, session, options.inputs) if options.verify else None
             )
-            return Result(before, Snapshot.of(model, draft), session, verdict)
+            return Result(before, after, session, verdict)
 
 
 def rewrite(

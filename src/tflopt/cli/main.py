@@ -10,6 +10,7 @@ from tflopt import __version__
 from tflopt.cli.optimize import optimize
 from tflopt.cli.output import say
 from tflopt.cli.passes import passes
+from tflopt.cli.recipes import recipes
 from tflopt.cli.verify import verify
 from tflopt.errors import TfloptError
 
@@ -42,7 +43,7 @@ def cli() -> None:
     """
 
 
-for command in (optimize, passes, verify):
+for command in (optimize, passes, recipes, verify):
     cli.add_command(command)
 
 

@@ -3,7 +3,10 @@
 import click
 
 
+def printable(text: str) -> str:
+    """Control characters in a model's names are shown, not obeyed."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def say(text: str) -> None:
-    """A message. Control characters in a model's names are shown, not obeyed."""
-    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    click.echo(shown, err=True)
+    click.echo(printable(text), err=True)

@@ -28,4 +28,4 @@ def summary(result: Result, verbose: bool) -> Iterator[str]:
         yield "note: the model now needs runtime {}.{} or later".format(*after.minimum_runtime)
     yield f"operators: {before.op_counts.total():,} -> {after.op_counts.total():,}"
     yield f"bytes:     {before.size:,} -> {after.size:,}"
-    yield str(result.verdict or "not verified (--no-verify)")
+    yield from str(result.verdict or "not verified (--no-verify)").splitlines()
