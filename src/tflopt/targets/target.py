@@ -1,11 +1,14 @@
 """What the engine asks of a target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from tflopt.ir import Kind, Model, Op
-from tflopt.ops.releases import Release
+from tflopt.ops.releases import Release, first_release
+
+Judge = Callable[[Op], str | None]
+"""Says why an operator is refused, or gives None for one that is taken."""
 
 
 class Change(NamedTuple):
@@ -13,6 +16,18 @@ class Change(NamedTuple):
 
     removed: Sequence[Op]
     added: Sequence[Op]
+
+    def newly_refused(self, judge: Judge) -> str | None:
+        """What `judge` has against a new operator, unless as much goes for the same reason."""
+        added = _complaints(self.added, judge)
+        for complaint in _complaints(self.removed, judge) if added else ():
+            if complaint in added:
+                added.remove(complaint)
+        return added[0] if added else None
+
+
+def _complaints(ops: Iterable[Op], judge: Judge) -> list[str]:
+    return [f"{op.type_name}: {reason}" for op in ops if (reason := judge(op))]
 
 
 class Refused(NamedTuple):
@@ -33,6 +48,13 @@ class Limits:
     avoided_ops: frozenset[Kind] = frozenset()
     max_arena: int | None = None
 
+    def refusal(self, op: Op) -> str | None:
+        if op.kind in self.avoided_ops:
+            return "--avoid-op names it"
+        if self.max_runtime and (needed := first_release(op)) > self.max_runtime:
+            return f"version {op.version} needs runtime {needed[0]}.{needed[1]}"
+        return None
+
 
 class Target:
     """One is made for each run, from the model as it was loaded."""
@@ -43,10 +65,23 @@ class Target:
         self.model = model
         self.limits = limits
 
+    def refusal(self, op: Op) -> str | None:
+        """Why the back end does not take `op`, which may be staged. The limits are not its job."""
+        return None
+
+    def remedy(self, op: Op) -> str:
+        """The option that would help with a refused operator, if there is one."""
+        return ""
+
+    def obstacle(self, op: Op) -> str | None:
+        """Why the back end or the user's limits rule `op` out."""
+        return self.limits.refusal(op) or self.refusal(op)
+
     def refusals(self) -> list[Refused]:
-        """What the target does not take in the model as it is now."""
-        return []
+        """What is ruled out in the model as it is now."""
+        judged = ((op, self.obstacle(op)) for op in self.model.ops)
+        return [Refused(op, reason, self.remedy(op)) for op, reason in judged if reason]
 
     def objection(self, change: Change) -> str | None:
         """Why the change would set the model back on this target. A named pass overrides it."""
-        return None
+        return change.newly_refused(self.refusal)
