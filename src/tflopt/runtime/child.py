@@ -25,8 +25,11 @@ class RunError(Exception):
 class Child:
     """Starts on first use, and again after a crash. Use it in a `with` block."""
 
-    def __init__(self, time_limit: float = TIME_LIMIT) -> None:
+    def __init__(
+        self, time_limit: float = TIME_LIMIT, environment: dict[str, str] | None = None
+    ) -> None:
         self.time_limit = time_limit
+        self.environment = environment
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
@@ -37,6 +40,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
+                env=self.environment,
             )
         return self._process
 
