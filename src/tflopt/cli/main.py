@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tflopt import __version__
+from tflopt.cli.bench import bench
 from tflopt.cli.optimize import optimize
 from tflopt.cli.output import say
 from tflopt.cli.passes import passes
@@ -43,7 +44,7 @@ def cli() -> None:
     """
 
 
-for command in (optimize, passes, recipes, verify):
+for command in (optimize, bench, passes, recipes, verify):
     cli.add_command(command)
 
 

@@ -1,0 +1,1 @@
+"""Measures models on LiteRT with XNNPACK: whole and side by side, or operator by operator."""
