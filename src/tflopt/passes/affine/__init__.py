@@ -1,0 +1,1 @@
+"""Constant scales and shifts: merges them, and folds them into the layers around them."""

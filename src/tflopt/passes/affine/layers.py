@@ -1,0 +1,102 @@
+"""Reads and rewrites the weights and the bias of a convolution or a FULLY_CONNECTED."""
+
+from typing import Any
+
+import numpy as np
+
+from tflopt.errors import Refusal
+from tflopt.ir import Array, Constant, DType, Kind, Op, Quant, Tensor, dims
+from tflopt.ops import kinds_where, spec_of
+from tflopt.rewrite import Builder
+
+LAYERS = kinds_where(lambda spec: spec.weights)
+
+
+class Layer:
+    """A view on an operator of one of the kinds in `LAYERS`."""
+
+    def __init__(self, op: Op) -> None:
+        spec = spec_of(op)
+        assert spec.weights and spec.data
+        if op.options.get("weights_format", "DEFAULT") != "DEFAULT":
+            raise Refusal("the weights are shuffled")
+        self.op = op
+        self._places = spec.data[0], spec.weights.filter, spec.weights.bias
+        self.x, self.filter, self.bias = (
+            *(op.inputs[i] for i in self._places[:2]),
+            op.optional(spec.weights.bias),
+        )
+        self.output_axis = spec.weights.output_axis
+        self.channels = dims.fixed(self.filter.shape[self.output_axis])
+        if not (self.x.dtype is DType.FLOAT32 or (self.x.quant and self.filter.quant)):
+            raise Refusal(f"the layer computes in {self.x.dtype}")
+        if self.x.dtype is not op.output.dtype:
+            raise Refusal("the layer changes the type")
+
+    @property
+    def weights(self) -> Constant:
+        return self.filter.require_constant()
+
+    @property
+    def is_hybrid(self) -> bool:
+        """Whether it quantizes its float input at run time."""
+        return self.x.dtype.is_float and not self.filter.dtype.is_float
+
+    @property
+    def bias_values(self) -> Array:
+        """Real values; zeros if there is no bias, and a refusal if it is computed."""
+        if self.bias is None:
+            return np.zeros(self.channels)
+        bias = self.bias.require_constant()
+        if bias.stored.size != self.channels:
+            raise Refusal("the bias does not have one value for each channel")
+        if self.x.quant and self.filter.quant:  # Kernels ignore the scale that the file states.
+            scales = self.filter.quant.scales.astype(np.float64) * self.x.quant.scale
+            return np.asarray(bias.stored.reshape(-1) * scales)
+        return bias.real.reshape(-1).astype(np.float64)
+
+    def rebuilt(
+        self,
+        b: Builder,
+        *,
+        x: Tensor | None = None,
+        weights: Constant | None = None,
+        bias: Array | None = None,
+        like: Tensor | None = None,
+        **options: Any,
+    ) -> Tensor:
+        """The layer with the parts that are given replaced. `bias` holds real values."""
+        x, like = x or self.x, like or self.op.output
+        new_filter = weights or self.filter
+        new_bias: Tensor | Constant | None = self.bias
+        if x.quant and new_filter.quant and like.quant:
+            quant = Quant(new_filter.quant.scales.astype(np.float64) * x.quant.scale)
+            if bias is not None or weights or x.quant != self.x.quant:
+                new_bias = self._integer_bias(self.bias_values if bias is None else bias, quant)
+                if quant.scales.max() >= like.quant.scale:
+                    raise Refusal("the accumulator would be coarser than the result")
+        elif bias is not None and not np.array_equal(bias, self.bias_values):
+            new_bias = self._float_bias(bias)
+        if new_bias is None and self.op.kind in (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D):
+            new_bias = self._float_bias(self.bias_values)  # Their kernels need one.
+        operands: dict[int, Tensor | Constant | None] = dict(enumerate(self.op.inputs))
+        operands.update(zip(self._places, (x, new_filter, new_bias), strict=True))
+        if new_bias is None and len(self.op.inputs) < len(operands):
+            operands.popitem()
+        options.setdefault("shape", self.op.output.shape)
+        return b.clone(self.op, *operands.values(), like=like, **options)
+
+    def _float_bias(self, values: Array) -> Constant:
+        is_half = self.bias and self.bias.require_constant().dtype is DType.FLOAT16
+        dtype = DType.FLOAT16 if is_half else DType.FLOAT32
+        return Constant(values, dtype, dequantized=bool(is_half)).with_real(values)
+
+    def _integer_bias(self, values: Array, quant: Quant) -> Constant:
+        is_wide = (
+            self.x.dtype is DType.INT16 and self.op.options.get("quantized_bias_type") != "INT32"
+        )
+        dtype = self.bias.dtype if self.bias else DType.INT64 if is_wide else DType.INT32
+        # Half of the accumulator is left for the products. That of int16 kernels has 48 bits.
+        if np.abs(quant.steps(values)).max() >= 2 ** (46 if dtype is DType.INT64 else 30):
+            raise Refusal("the bias would overflow the accumulator")
+        return Constant(values, dtype, quant).with_real(values)
