@@ -19,10 +19,14 @@ _SIZE_ARITHMETIC = (
 )  # fmt: skip
 
 
-def infer_shapes(model: Model) -> None:
-    """Sets `shape`, `ranked` and `sizes` of every tensor. What is written does not change."""
+def infer_shapes(model: Model, narrow: bool = False) -> None:
+    """Sets `shape`, `ranked` and `sizes` of every tensor. What is written does not change.
+
+    With `narrow`, a called graph's dynamic axes take the fixed sizes that its callers pass. That
+    is safe only after a run without it, which marks the stored shapes that rest on placeholders.
+    """
     called = {callee for op in model.ops for callee in op.subgraphs}
-    inference = _Inference()
+    inference = _Inference(narrow, model.entry_graphs)
     for graph in model.graphs:
         if graph not in called or graph in model.entry_graphs:
             inference.visit(graph)
@@ -67,7 +71,9 @@ def _evaluate_sizes(op: Op) -> Sequence[Array]:
 class _Inference:
     """A called graph is visited again whenever a caller makes one of its inputs more general."""
 
-    def __init__(self) -> None:
+    def __init__(self, narrow: bool, entries: Sequence[Graph]) -> None:
+        self._narrow = narrow
+        self._entries = entries
         self._visited: set[Graph] = set()
 
     def visit(self, graph: Graph) -> None:
@@ -84,7 +90,10 @@ class _Inference:
 
     def _enter(self, callee: Graph, arguments: Sequence[Tensor]) -> bool:
         first = callee not in self._visited
-        widened = [_admit(p, a, first) for p, a in zip(callee.inputs, arguments, strict=False)]
+        is_free = first and callee not in self._entries
+        widened = [
+            self._bind(p, a, is_free) for p, a in zip(callee.inputs, arguments, strict=False)
+        ]
         if first or any(widened):
             self.visit(callee)
         return any(widened)
@@ -94,7 +103,7 @@ class _Inference:
             self._enter(callee, arguments)
         for index, callee in enumerate(op.subgraphs):
             for result, returned in zip(op.outputs, callee.outputs, strict=False):
-                _admit(result, returned, first=index == 0)
+                self._bind(result, returned, first=index == 0)
 
     def _loop(self, op: Op) -> None:
         body = op.options["body_subgraph_index"]
@@ -103,7 +112,13 @@ class _Inference:
             pass
         self._enter(op.options["cond_subgraph_index"], body.inputs)
         for result, state in zip(op.outputs, body.inputs, strict=False):
-            _admit(result, state, first=True)
+            self._bind(result, state, first=True)
+
+    def _bind(self, tensor: Tensor, actual: Tensor, first: bool) -> bool:
+        if self._narrow and first and actual.ranked and actual.rank == tensor.rank:
+            sizes = zip(tensor.shape, actual.shape, strict=True)
+            tensor.shape = tuple(new if isinstance(new, int) else old for old, new in sizes)
+        return _admit(tensor, actual, first)
 
 
 def _admit(tensor: Tensor, actual: Tensor, first: bool) -> bool:

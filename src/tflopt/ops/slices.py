@@ -13,15 +13,16 @@ def index_of(op: Op) -> Index:
     if op.kind is Kind.SLICE:
         bounds = zip(sizes(op, 1), sizes(op, 2), strict=True)
         return tuple(slice(at, None if size == -1 else at + size, 1) for at, size in bounds)
+    return _strided_index(op, *(sizes(op, operand) for operand in (1, 2, 3)))
 
+
+def _strided_index(op: Op, *bounds: Shape) -> Index:
     def masked(mask: str, entry: int) -> bool:
         return bool(op.options[f"{mask}_mask"] >> entry & 1)
 
     index: list[slice | Dim | None] = []
     ellipsis = None
-    for entry, (begin, end, step) in enumerate(
-        zip(*(sizes(op, i) for i in (1, 2, 3)), strict=True)
-    ):
+    for entry, (begin, end, step) in enumerate(zip(*bounds, strict=True)):
         if masked("ellipsis", entry):
             if ellipsis is not None:
                 raise Refusal("the slice has two ellipses")
@@ -75,20 +76,22 @@ def sliced_shape(op: Op) -> list[Shape]:
         counts = sizes(op, 2)
         if -1 not in counts:
             return [counts]
-        starts = sizes(op, 1) if known_values(op.inputs[1]) is not None else None
-        return [
-            tuple(
-                count if count != -1 else size - starts[axis] if starts else dims.unknown()
-                for axis, (count, size) in enumerate(zip(counts, op.input.shape, strict=True))
-            )
-        ]
+        axes = zip(_bounds(op, 1), counts, op.input.shape, strict=True)
+        return [tuple(size - start if count == -1 else count for start, count, size in axes)]
     remaining = list(op.input.shape)
     shape: list[Dim] = []
-    for part in index_of(op):
+    for part in _strided_index(op, _bounds(op, 1), _bounds(op, 2), sizes(op, 3)):
         size = 1 if part is None else remaining.pop(0)
         if part is None or isinstance(part, slice):
             shape.append(1 if part is None else _length(part, size))
     return [tuple(shape)]
+
+
+def _bounds(op: Op, operand: int) -> Shape:
+    """With a new symbol for each that depends on the data."""
+    if known_values(op.inputs[operand]) is not None:
+        return sizes(op, operand)
+    return tuple(dims.unknown(0) for _ in range(op.inputs[operand].static_shape[0]))
 
 
 def _length(part: slice, size: Dim) -> Dim:

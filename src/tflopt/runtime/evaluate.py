@@ -27,9 +27,8 @@ def evaluate(op: Op, child: Child) -> list[Constant]:
 
 
 def _in_numpy(op: Op, operands: list[Constant]) -> Sequence[Array]:
-    if op.kind in (Kind.DEQUANTIZE, Kind.DENSIFY):
-        value = op.output.require_constant()
-        return [value.real if op.kind is Kind.DEQUANTIZE else value.stored]
+    if op.kind is Kind.DEQUANTIZE:
+        return [op.output.require_constant().real]
     spec = spec_of(op)
     quants = {tensor.quant for tensor in (*spec.data_of(op), *op.outputs)}
     is_copy = spec.copies and len(quants) == 1 and op.activation == "NONE"

@@ -1,0 +1,1 @@
+"""Fixes shapes, states them, and removes the arithmetic that computes them."""
