@@ -1,13 +1,14 @@
 """The operator table. An operator without a row is pure, and has the shapes that the file gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tflopt.ir import Array, DType, Kind, Op
+from tflopt.ir import Array, DType, Kind, Op, Shape
 from tflopt.ops import shapes, values
+from tflopt.ops.custom import CUSTOM_TABLE, EQUALS, as_builtin, tensorflow_name
 from tflopt.ops.slices import sliced_shape
 from tflopt.ops.spec import Evaluator, ShapeRule, Spec, Weights
 
@@ -230,17 +231,21 @@ TABLE: dict[Kind, Spec] = {
     Kind.HASHTABLE_SIZE: _EFFECT,
 }
 
-CUSTOM_TABLE: dict[str, Spec] = {
-    "Erf": _unary(cost=_TRANSCENDENTAL),
-}
-"""TensorFlow's operators whose meaning is known, under their own name or with the Flex prefix."""
 
+def _shape_of_equal(op: Op) -> Sequence[Shape]:
+    twin = as_builtin(op)
+    spec = TABLE[twin.kind]
+    assert spec.shape
+    return spec.shape(replace(twin, options={**spec.options, **twin.options}))
+
+
+_CUSTOM = dict.fromkeys(EQUALS, Spec(_shape_of_equal, data=None)) | CUSTOM_TABLE
 _UNLISTED = Spec()
 
 
 def spec_of(op: Op) -> Spec:
     if op.kind is Kind.CUSTOM:
-        return CUSTOM_TABLE.get(op.custom_code.removeprefix("Flex"), _EFFECT)
+        return _CUSTOM.get(tensorflow_name(op), _EFFECT)
     return TABLE.get(op.kind, _UNLISTED)
 
 

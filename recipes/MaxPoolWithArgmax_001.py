@@ -1,0 +1,15 @@
+"""Overlapping windows that reach past the edges, with INT32 indices."""
+
+from flatbuffers import flexbuffers
+
+from tflopt.ir import DType, Tensor
+from tflopt.recipes import Sketch
+
+EXPECT = "MAX_POOL_2D=1 ARG_MAX=1 CUSTOM(MaxPoolWithArgmax)=0"
+
+
+def build(m: Sketch):
+    window = {"ksize": [1, 4, 4, 1], "strides": [1, 2, 2, 1], "padding": "SAME"}
+    results = [Tensor("", dtype, (1, 4, 4, 1)) for dtype in (DType.FLOAT32, DType.INT32)]
+    options = bytes(flexbuffers.Dumps(window))
+    return m.custom("MaxPoolWithArgmax", m.input((1, 8, 8, 1)), results=results, options=options)

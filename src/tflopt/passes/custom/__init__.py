@@ -1,0 +1,1 @@
+"""TensorFlow operators that a converter left as custom or Flex ones."""
