@@ -63,7 +63,7 @@ class Budget:
         if self.max_size is not None and size > self.max_size:
             yield f"the result has {size:,} bytes, over the budget of {self.max_size:,}"
         if self.max_ops is not None and counts.total() > self.max_ops:
-            yield f"the result has {counts.total():,} operators, over the budget of {self.max_ops:,}"
+            yield f"{counts.total():,} operators are left, over the budget of {self.max_ops:,}"
         for expected in self.expect:
             found = expected.found_in(counts)
             if not _RELATIONS[expected.relation](found, expected.count):

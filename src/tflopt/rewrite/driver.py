@@ -1,13 +1,14 @@
 """Applies a set of rules until nothing changes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tflopt.errors import Refusal, TfloptError
 from tflopt.ir import Graph, Kind, Op
 from tflopt.rewrite.editor import Editor
+from tflopt.rewrite.plan import Step
 from tflopt.rewrite.rules import Effect, Scope
-from tflopt.rewrite.session import Rewrite, Selected, Session
+from tflopt.rewrite.session import Rewrite, Session
 
 DEAD_CODE = "(dead code)"
 
@@ -16,9 +17,9 @@ _SPARE_GENERATIONS = 100
 _FEW_READERS = 4
 
 
-def run_rules(session: Session, selection: Sequence[Selected], once: bool = False) -> None:
-    """Sweeps until a sweep changes nothing. With `once`, offers each operator only once."""
-    editors = [Editor(session, selected) for selected in selection]
+def run_step(session: Session, step: Step) -> None:
+    """Sweeps until a sweep changes nothing."""
+    editors = [Editor(session, selected) for selected in step.rules]
     by_kind: dict[Kind, list[Editor]] = defaultdict(list)
     for edit in editors:
         for kind in edit.selected.rule.kinds:
@@ -28,13 +29,14 @@ def run_rules(session: Session, selection: Sequence[Selected], once: bool = Fals
         before = len(session.rewrites)
         session.refusals.clear()
         for graph in list(session.model.graphs) if by_kind else ():
-            _run_worklist(session, graph, by_kind, once)
+            _run_worklist(session, graph, by_kind, step.once)
         for edit in wide:
             count = len(session.rewrites)
             _run_wide_rule(edit)
             if len(session.rewrites) > count:
                 remove_dead_code(session)
-        if once or len(session.rewrites) == before:
+        if step.once or step.single_sweep or len(session.rewrites) == before:
+            session.after_step(session)
             return
     raise _cycle(session)
 
@@ -60,9 +62,9 @@ def _run_worklist(
     session: Session, graph: Graph, by_kind: dict[Kind, list[Editor]], once: bool
 ) -> None:
     """Goes through the graph in order, and after each change through its neighbours first."""
-    waiting = dict.fromkeys(reversed(graph.ops))
+    waiting = dict.fromkeys(op for op in reversed(graph.ops) if op.kind in by_kind)
     generations: dict[Op, int] = {}
-    oldest = len(waiting) + _SPARE_GENERATIONS
+    oldest = len(graph.ops) + _SPARE_GENERATIONS
     while waiting:
         op, _ = waiting.popitem()
         if op.graph is None or op.kind not in by_kind:

@@ -56,6 +56,7 @@ class Editor:
         if not pairs and not impact.removed:
             raise Refusal("nothing would change")
         self._judge(impact)
+        self.session.before_replace()
         unused = [tensor for tensor in impact.released if impact.is_unused(tensor)]
 
         for op in impact.added:

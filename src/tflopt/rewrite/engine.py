@@ -7,7 +7,7 @@ from tflopt.formats import drop_stale_metadata
 from tflopt.ir import Graph, Kind, Model
 from tflopt.ops import spec_of
 from tflopt.ops.inference import infer_shapes
-from tflopt.rewrite.driver import remove_dead_code, run_rules
+from tflopt.rewrite.driver import remove_dead_code, run_step
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.session import Session
 
@@ -23,11 +23,11 @@ def run_plan(session: Session, steps: Iterable[Step], finish: Step) -> None:
     infer_shapes(model)
     remove_dead_code(session)
     for step in chain(first, steps):
-        run_rules(session, step.rules, step.once)
+        run_step(session, step)
     _remove_uncalled(model, called)
     refusals = session.refusals.copy()
     loaded_metadata = list(model.metadata)  # A finishing rule may add a memory plan of its own.
-    run_rules(session, finish.rules, once=True)
+    run_step(session, finish)
     session.refusals.update(refusals)
     if session.rewrites:
         drop_stale_metadata(model, loaded_metadata)

@@ -12,6 +12,9 @@ from tflopt.rewrite.session import Selected
 class Step(NamedTuple):
     rules: list[Selected]
     once: bool = False
+    """Whether each operator is offered only once, and new ones not at all."""
+    single_sweep: bool = False
+    """Whether it leaves to a later step what one sweep misses."""
 
 
 class Plan(NamedTuple):
@@ -28,7 +31,10 @@ def find_pass(name: str) -> Pass:
 
 
 def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: str) -> Plan:
-    """Named passes run first, each alone and in order. Then they repeat with the level's rules."""
+    """Each pass first runs alone: the named ones in their order, then the level's stage by stage.
+
+    After each stage, all that have joined so far repeat together until nothing changes.
+    """
     skipped = {rule for name in skips for rule in find_pass(name).rules}
     named = [find_pass(name) for name in dict.fromkeys(names) if name not in skips]
     single = {p for p in named if p.runs_once or any(p.undoes(other) for other in named)}
@@ -46,7 +52,10 @@ def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: st
 
     steps = [Step(staged(Stage.RECOGNIZE, Stage.LOWER, chosen([p])), p in single) for p in named]
     for stage in (Stage.RECOGNIZE, Stage.SIMPLIFY, Stage.LAYOUT, Stage.LOWER):
-        if staged(stage, stage, repeated):
+        joining = staged(stage, stage, repeated)
+        for name in dict.fromkeys(s.pass_name for s in joining if not s.named):
+            steps.append(Step([s for s in joining if s.pass_name == name], single_sweep=True))
+        if joining:
             steps.append(Step(staged(Stage.RECOGNIZE, stage, repeated)))
     last = staged(Stage.FINISH, Stage.FINISH, chosen(p for p in named if p in single) + repeated)
     return Plan([step for step in steps if step.rules], Step(last, once=True))

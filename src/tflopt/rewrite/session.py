@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,3 +67,6 @@ class Session:
     interface_changes: list[InterfaceChange] = field(default_factory=list)
     refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How often each pass gave each reason, in the last sweep."""
+    before_replace: Callable[[], None] = lambda: None
+    """Called once a rewrite is certain to be made, while the graph is still unchanged."""
+    after_step: Callable[[Session], None] = lambda session: None
