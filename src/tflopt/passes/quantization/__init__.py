@@ -1,0 +1,1 @@
+"""QUANTIZE, DEQUANTIZE and FAKE_QUANT, inside a model and at its interface."""
