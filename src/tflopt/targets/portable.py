@@ -2,17 +2,54 @@
 
 from collections.abc import Iterable
 
-from tflopt.ir import Op
-from tflopt.targets.target import Change, Target
+from tflopt.ir import Model, Op
+from tflopt.ops import spec_of
+from tflopt.targets import npu
+from tflopt.targets.device import Device
+from tflopt.targets.gpu import Gpu
+from tflopt.targets.micro import Micro
+from tflopt.targets.target import Change, Limits, Target
+
+_LARGEST_FLASH = 16 << 20
 
 
 class Portable(Target):
+    """Rewrites keep a guarded device guarded, so a second run is never freer than the first."""
+
     name = "portable"
+
+    def __init__(self, model: Model, limits: Limits) -> None:
+        super().__init__(model, limits)
+        plausible: list[type[Device]] = [Gpu, Micro] if _fits_flash(model) else [Gpu]
+        self.devices = [device for device in plausible if not any(map(device.kernels, model.ops))]
+        """Those that ran the whole model."""
+        self.suits_npu = _has_only_integer_layers(model)
 
     def objection(self, change: Change) -> str | None:
         if _has_float(change.added) and not _has_float(change.removed):
             return "a float operator would enter an integer region"
+        for device in self.devices:
+            if complaint := change.newly_refused(device.judge):
+                return f"the {device.name} target, which runs the model, would refuse {complaint}"
+        if self.suits_npu and _off_npu(change.added) > _off_npu(change.removed):
+            return "an integer NPU would leave more operators to the CPU"
         return None
+
+
+def _fits_flash(model: Model) -> bool:
+    tensors = (tensor for graph in model.graphs for tensor in graph.tensors)
+    return sum(tensor.nbytes for tensor in tensors if tensor.is_literal) <= _LARGEST_FLASH
+
+
+def _has_only_integer_layers(model: Model) -> bool:
+    layers = [op for op in model.ops if spec_of(op).weights]
+    if layers:
+        return all(op.output.quant for op in layers)
+    return any(tensor.quant for graph in model.graphs for tensor in graph.inputs)
+
+
+def _off_npu(ops: Iterable[Op]) -> int:
+    return sum(npu.judge(op) is not None for op in ops)
 
 
 def _has_float(ops: Iterable[Op]) -> bool:

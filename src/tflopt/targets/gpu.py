@@ -1,0 +1,207 @@
+"""The whole graph on LiteRT's GPU accelerator."""
+
+from tflopt.ir import DType, Kind, Op, dims
+from tflopt.ops import spec_of
+from tflopt.ops.operands import pairs
+from tflopt.ops.slices import index_of
+from tflopt.targets.device import Device
+from tflopt.targets.kernels import (
+    Ban,
+    Bans,
+    Kernels,
+    computed,
+    has_option,
+    kinds_named,
+    rank_above,
+    wide_operand,
+)
+
+_ARITHMETIC = """ADD SUB MUL DIV ADD_N ATAN2 FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM POW RIGHT_SHIFT
+    SQUARED_DIFFERENCE EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND
+    LOGICAL_OR"""
+_REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ALL REDUCE_ANY ARG_MAX"
+_PADS = "PAD PADV2 MIRROR_PAD"
+_LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED"
+
+# It computes in float, so it takes 8-bit tensors nearly everywhere.
+_TYPES = {
+    "FLOAT32 FLOAT16": "ADD_N ATAN2 CEIL COS CUMSUM FLOOR LSTM ONE_HOT POW ROUND SIN SQUARE",
+    "FLOAT32 FLOAT16 INT8 UINT8": """AVERAGE_POOL_2D BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D
+        DEPTH_TO_SPACE DEQUANTIZE ELU EMBEDDING_LOOKUP EXP FULLY_CONNECTED GELU HARD_SWISH
+        LEAKY_RELU LOG LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD PADV2 PRELU QUANTIZE RELU RELU6
+        RELU_N1_TO_1 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RSQRT SOFTMAX SPACE_TO_DEPTH SPLIT
+        SPLIT_V SQRT SQUARED_DIFFERENCE TANH TOPK_V2 TRANSPOSE_CONV UNPACK""",
+    "FLOAT32 FLOAT16 INT8 UINT8 INT32": """ABS ADD ARG_MAX DIV FLOOR_DIV FLOOR_MOD GREATER
+        GREATER_EQUAL LESS LESS_EQUAL MAXIMUM MINIMUM MUL NEG PACK REDUCE_MAX REDUCE_MIN
+        REDUCE_PROD RIGHT_SHIFT SIGN STRIDED_SLICE SUB SUM TILE""",
+    "FLOAT32 FLOAT16 INT8 UINT8 INT32 BOOL": """BITCAST CAST CONCATENATION DYNAMIC_UPDATE_SLICE
+        EQUAL GATHER NOT_EQUAL PAD RESHAPE REVERSE_V2 SELECT SELECT_V2 SLICE TRANSPOSE""",
+    "BOOL": "LOGICAL_AND LOGICAL_NOT LOGICAL_OR REDUCE_ALL REDUCE_ANY",
+}
+
+_NEWEST_VERSIONS = {
+    kind: version
+    for version, names in {
+        1: "SELECT SELECT_V2 TOPK_V2",
+        2: "AVERAGE_POOL_2D MAX_POOL_2D QUANTIZE RELU RELU6 STRIDED_SLICE",
+        3: "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR TRANSPOSE_CONV",
+        6: "CONV_2D DEPTHWISE_CONV_2D",
+    }.items()
+    for kind in kinds_named(names)
+}
+_UNREADABLE_TYPES = (DType.INT16, DType.INT64, DType.FLOAT64, DType.COMPLEX64)
+
+
+def _unread_weights(op: Op) -> bool:
+    """It looks through float16's DEQUANTIZE for most readers, and through int8's for few."""
+    if not op.input.is_constant:
+        return False
+    if op.input.dtype is DType.FLOAT16:
+        return not op.input.is_literal or any(r.kind is Kind.GATHER for r in op.output.readers)
+    return op.input.rank < 2 or any(r.kind is not Kind.CONV_2D for r in op.output.readers)
+
+
+def _odd_slice(op: Op) -> bool:
+    if len(op.ints(1)) != op.input.rank:
+        return True
+    return any(
+        not isinstance(part, slice)
+        or part.step < 0
+        or any(abs(bound or 0) > size for bound in (part.start, part.stop))
+        for part, size in zip(index_of(op), dims.hints(op.input.shape), strict=True)
+    )
+
+
+def _odd_slope(op: Op) -> bool:
+    shape, slope = op.input.shape, op.inputs[1].shape
+    is_per_channel = slope[-1:] == shape[-1:] and op.inputs[1].elements == slope[-1]
+    if op.input.rank < 2 or not slope:
+        return True
+    return not is_per_channel and (op.input.rank != 4 or slope[-3:] != shape[1:] or len(slope) < 3)
+
+
+def _broadcasts_matrices(op: Op) -> bool:
+    left, right = op.inputs
+    if right.is_constant and right.rank == 2:
+        return False
+    return dims.hints(left.shape[:-2]) != dims.hints(right.shape[:-2])
+
+
+def _odd_choice(op: Op) -> bool:
+    condition, *choices = op.inputs
+    is_odd = (t.shape != op.output.shape and not (t.is_constant and t.rank == 0) for t in choices)
+    return condition.rank != op.output.rank or any(is_odd)
+
+
+def _runtime_operands(op: Op) -> list[int]:
+    return [tensor.rank for tensor in op.inputs if not tensor.is_constant]
+
+
+_REFUSED = Bans(
+    Ban("", "its rank is above 4", rank_above(4)),
+    Ban(
+        "",
+        "there is no kernel for the type of its result",
+        lambda op: any(tensor.dtype in _UNREADABLE_TYPES for tensor in op.outputs),
+    ),
+    Ban("", "its version is too new", lambda op: op.version > _NEWEST_VERSIONS.get(op.kind, 99)),
+    Ban("", "it has state", lambda op: any(tensor.is_variable for tensor in op.inputs)),
+    Ban(
+        f"{_REDUCTIONS} {_PADS} RESHAPE TRANSPOSE TILE REVERSE_V2 TOPK_V2 CUMSUM PRELU"
+        " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
+        "its second operand is computed",
+        computed(1),
+    ),
+    Ban("SLICE STRIDED_SLICE SPLIT_V", "its bounds are computed", computed(1, 2, 3)),
+    Ban("SPLIT TRANSPOSE_CONV", "its first operand is computed", computed(0)),
+    Ban(f"{_LAYERS} PADV2", "its third operand is computed", computed(2)),
+    Ban(f"{_LAYERS} BATCH_MATMUL SLICE", "its data is constant", lambda op: op.input.is_constant),
+    Ban(
+        f"{_PADS} {_REDUCTIONS} GATHER SLICE STRIDED_SLICE", "it has INT64 indices", wide_operand(1)
+    ),
+    Ban(
+        _ARITHMETIC,
+        "an operand is a computed scalar",
+        lambda op: len(ranks := _runtime_operands(op)) == 2 and min(ranks) == 0 < max(ranks),
+    ),
+    Ban(
+        _ARITHMETIC,
+        "both operands are one tensor",
+        lambda op: op.kind not in (Kind.ADD, Kind.MUL) and op.input is op.inputs[-1],
+    ),
+    Ban("ADD_N", "it has not two operands", lambda op: len(op.inputs) != 2),
+    Ban("BATCH_MATMUL", "it broadcasts an operand", _broadcasts_matrices),
+    Ban("DEQUANTIZE", "its reader needs the weights themselves", _unread_weights),
+    Ban("FULLY_CONNECTED", "its weights are UINT8", lambda op: op.inputs[1].dtype is DType.UINT8),
+    Ban("GATHER", "its indices are not a vector", lambda op: op.inputs[1].rank != 1),
+    Ban("MIRROR_PAD", "it is symmetric", lambda op: op.options["mode"] != "REFLECT"),
+    Ban(_PADS, "its rank is below 3", lambda op: op.input.rank < 3),
+    Ban("PRELU", "its slope is neither for each channel nor for each element", _odd_slope),
+    Ban("RESHAPE", "its result is a scalar", lambda op: op.output.rank == 0),
+    Ban("SELECT_V2", "it broadcasts an operand", _odd_choice),
+    Ban("SOFTMAX", "its beta is not 1", lambda op: op.options["beta"] != 1),
+    Ban("STRIDED_SLICE", "it is not a plain forward slice of each axis", _odd_slice),
+    Ban("TRANSPOSE", "its rank is below 2", lambda op: op.input.rank < 2),
+)
+
+
+def _batch(shape: dims.Shape) -> int:
+    """The accelerator takes the first axis for the batch, whatever the rank."""
+    return dims.hint(shape[0]) if shape else 1
+
+
+def _misplaces_constant(op: Op) -> bool:
+    constant, x = sorted(op.inputs[:2], key=lambda tensor: not tensor.is_constant)
+    if not constant.is_constant or x.is_constant:
+        return False
+    if _batch(x.shape) != _batch(op.output.shape) or (
+        x.rank < op.output.rank and _batch(x.shape) > 1
+    ):
+        return True
+    return constant.rank == op.output.rank < 4 and _batch(constant.shape) > 1
+
+
+def _misplaces_padding(op: Op) -> bool:
+    if op.input.rank == 3:
+        return _batch(op.output.shape) > 1
+    return _batch(op.input.shape) == 1 and pairs(op, 1)[0] != (0, 0)
+
+
+def _flattens(op: Op) -> bool:
+    x, weights = op.inputs[:2]
+    rows_move = (
+        weights.quant and x.rank > op.output.rank and x.elements != _batch(x.shape) * x.shape[-1]
+    )
+    return x.rank < 2 or x.shape[-1] != weights.shape[-1] or bool(rows_move)
+
+
+def _is_plain_integer(op: Op) -> bool:
+    return not op.input.dtype.is_float and not op.input.quant
+
+
+_MISCOMPUTED = Bans(
+    Ban(_ARITHMETIC, "its constant is broadcast along the wrong axes", _misplaces_constant),
+    Ban(_PADS, "the wrong axes are padded", _misplaces_padding),
+    Ban("PAD", "plain integers are padded wrongly", _is_plain_integer),
+    Ban("FULLY_CONNECTED", "its input is not flattened first", _flattens),
+    Ban("SOFTMAX", "a vector is taken for a batch", lambda op: op.input.rank < 2),
+    Ban("CUMSUM", "its options are ignored", has_option("exclusive", "reverse")),
+    Ban("CONCATENATION", "a single part is not copied", lambda op: len(op.inputs) == 1),
+    Ban("ONE_HOT", "a scalar index is misread", lambda op: op.input.rank == 0),
+    Ban("EMBEDDING_LOOKUP", "a quantized table is misread", lambda op: op.inputs[1].quant),
+    Ban(
+        "CAST FLOOR_DIV NEG RIGHT_SHIFT",
+        "it works on real values, and the CPU on steps",
+        lambda op: spec_of(op).data_of(op)[0].quant,
+    ),
+)
+
+
+class Gpu(Device):
+    name = "gpu"
+    kernels = Kernels(
+        _TYPES,
+        _REFUSED,
+        ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler"),
+    )
+    faults = _MISCOMPUTED
