@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from tflopt.cli.optimize import PATH
-from tflopt.cli.output import printable
+from tflopt.cli.params import PATH
+from tflopt.text import printable
 
 
 @click.command()

@@ -5,9 +5,11 @@ import sys
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from tflopt import __version__
 from tflopt.cli.bench import bench
+from tflopt.cli.inspect import inspect
 from tflopt.cli.optimize import optimize
 from tflopt.cli.output import say
 from tflopt.cli.passes import passes
@@ -15,14 +17,24 @@ from tflopt.cli.recipes import recipes
 from tflopt.cli.verify import verify
 from tflopt.errors import TfloptError
 
+_EXAMPLES = {
+    "tflopt in.tflite out.tflite": "The default rewrites, verified.",
+    "tflopt in.tflite out.tflite -O3 --target cpu": "As fast as can be.",
+    "tflopt in.tflite out.tflite --pass fuse_gelu": "Only this pass.",
+    "tflopt in.circle out.tflite -O0": "Only convert.",
+}
+
 
 class _Commands(click.Group):
-    """Arguments that start with no command's name belong to `optimize`."""
+    """Arguments that start with no command's name belong to the main job."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0] not in (*self.commands, "--help", "-h", "--version"):
-            args = ["optimize", *args]
-        return super().parse_args(ctx, args)
+        is_main_job = args and args[0] not in (*self.commands, "--help", "-h", "--version")
+        return super().parse_args(ctx, ["optimize", *args] if is_main_job else args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        found = super().shell_complete(ctx, incomplete) + optimize.shell_complete(ctx, incomplete)
+        return found or [CompletionItem(incomplete, type="file")]
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -31,20 +43,25 @@ class _Commands(click.Group):
             say(f"tflopt: {error}")
             ctx.exit(error.status)
 
+    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write_usage("tflopt", "IN OUT [OPTIONS]")
+        formatter.write_usage("tflopt", "COMMAND ...", prefix=" " * len("Usage: "))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write_dl(list(_EXAMPLES.items()), col_max=max(map(len, _EXAMPLES)))
+        self.format_commands(ctx, formatter)
+        optimize.format_options(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="tflopt")
 def cli() -> None:
-    """Optimizes a TFLite or Circle model, and checks the result against the original.
-
-    \b
-    tflopt IN OUT             the default pipeline
-    tflopt IN OUT --pass A    only this pass
-    tflopt optimize --help    all options of the above
-    """
+    """Optimizes a TFLite or Circle model, and checks the result against the original."""
 
 
-for command in (optimize, bench, passes, recipes, verify):
+for command in (bench, inspect, optimize, passes, recipes, verify):
     cli.add_command(command)
 
 

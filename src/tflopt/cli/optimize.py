@@ -1,42 +1,68 @@
 """tflopt IN OUT"""
 
+from __future__ import annotations
+
+import sys
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from tflopt.cli.optimize_options import GROUPS
 from tflopt.cli.output import say
+from tflopt.cli.params import PATH
+from tflopt.cli.peer import refuse_left_out, respelled
 
-PATH = click.Path(path_type=Path, readable=False)
+if TYPE_CHECKING:
+    from tflopt.options import Options
+
+_OPTIONS = [option for group in GROUPS.values() for option in group]
 
 
-@click.command()
+class _MainJob(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        take_values = {name for option in _OPTIONS if not option.is_flag for name in option.opts}
+        return super().parse_args(ctx, list(respelled(args, take_values)))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, options in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([row for o in options if (row := o.get_help_record(ctx))])
+
+
+@click.command(cls=_MainJob, params=[*_OPTIONS], hidden=True)
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("destination", metavar="OUT", type=PATH)
-@click.option(
-    "-O", "level", type=click.IntRange(0, 3), help="The level: 2, unless --pass is given."
-)
-@click.option("--pass", "passes", metavar="NAME", multiple=True, help="Run this pass.")
-@click.option("--skip", metavar="NAME", multiple=True, help="Leave this pass out.")
-@click.option("--target", default="portable", show_default=True, help="What to optimize for.")
-@click.option("--no-verify", is_flag=True, help="Write the result without running it.")
-@click.option("-q", "--quiet", is_flag=True, help="Print only errors.")
-@click.option("-v", "--verbose", is_flag=True, help="Also say why passes refused.")
-def optimize(
-    source: Path,
-    destination: Path,
-    level: int | None,
-    passes: tuple[str, ...],
-    skip: tuple[str, ...],
-    target: str,
-    no_verify: bool,
-    quiet: bool,
-    verbose: bool,
-) -> None:
-    """Optimize IN and write OUT. This is the default command."""
-    from tflopt.pipeline import Options, optimize_file
+def optimize(source: Path, destination: Path, **given: Any) -> None:
+    """Optimize IN, check the result against it, and write OUT."""
+    from tflopt.cli.progress import Progress
+    from tflopt.pipeline import Watcher, optimizing
+    from tflopt.report.dumps import GraphDumper
+    from tflopt.report.files import check_report_paths, write_reports
     from tflopt.report.text import summary
 
-    options = Options(level, passes, skip, target, verify=not no_verify)
-    result = optimize_file(source, destination, options)
-    for line in () if quiet else summary(result, verbose):
+    options = _options(given)
+    check_report_paths(given["reports"], source, destination)
+    watchers: list[Watcher] = [GraphDumper(given["dump_graphs"])] if given["dump_graphs"] else []
+    with ExitStack() as stack:
+        if sys.stderr.isatty() and not given["quiet"]:
+            watchers.append(stack.enter_context(Progress(options)))
+        with optimizing(source, destination, options, watchers=tuple(watchers)) as result:
+            write_reports(given["reports"], result)
+    for line in () if given["quiet"] else summary(result, given["verbose"]):
         say(line)
+
+
+def _options(given: dict[str, Any]) -> Options:
+    from tflopt.options import Choices, Options
+    from tflopt.recipes.listing import passes_of
+
+    choices = {name: value for name, value in given.items() if name in Choices.__annotations__}
+    choices |= {name: dict(given[name]) for name in ("input_shapes", "renames")}
+    if given["recipe"] is not None:
+        choices["passes"] = passes_of(given["recipe"], given["recipes"]) + given["passes"]
+        choices["level"] = given["level"] or 0
+    for name in choices["passes"]:
+        refuse_left_out(name)
+    return Options.of(**choices, verify=not given["no_verify"])

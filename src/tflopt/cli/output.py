@@ -1,11 +1,8 @@
-"""Data goes to stdout and messages to stderr."""
+"""Data goes to stdout and messages to stderr. Neither is ever coloured."""
 
 import click
 
-
-def printable(text: str) -> str:
-    """Control characters in a model's names are shown, not obeyed."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+from tflopt.text import printable
 
 
 def say(text: str) -> None:

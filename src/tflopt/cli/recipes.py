@@ -4,17 +4,19 @@ from pathlib import Path
 
 import click
 
-from tflopt.cli.optimize import PATH
-from tflopt.cli.output import printable, say
-
-DEFAULT_LIST = Path("recipes.txt")
+from tflopt.cli.output import say
+from tflopt.cli.params import DEFAULT_LIST, PATH, plugin_option
+from tflopt.text import printable
 
 
 @click.command()
 @click.argument("arguments", metavar="[FILE] [NAME ...]", nargs=-1)
 @click.option("--out", metavar="DIR", type=PATH, help="Keep the results in this folder.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, help="Run so many at once.")
-def recipes(arguments: tuple[str, ...], out: Path | None, jobs: int) -> None:
+@plugin_option
+def recipes(
+    arguments: tuple[str, ...], out: Path | None, jobs: int, plugins: tuple[Path, ...]
+) -> None:
     """Run a recipe list, by default ./recipes.txt, and check each result."""
     from tflopt.recipes.listing import find_entry, read_entries
     from tflopt.recipes.runner import run_entries
@@ -25,7 +27,7 @@ def recipes(arguments: tuple[str, ...], out: Path | None, jobs: int) -> None:
     entries = read_entries(path)
     chosen = [find_entry(entries, name, path) for name in dict.fromkeys(names or entries)]
     failures = []
-    for entry, status, message in run_entries(chosen, out, jobs):
+    for entry, status, message in run_entries(chosen, out, jobs, plugins):
         click.echo(printable(f"{'FAIL' if status else 'ok':<4}  {entry.name}: {message}"))
         failures += [status] if status else []
     say(f"{len(chosen) - len(failures)} passed, {len(failures)} failed")

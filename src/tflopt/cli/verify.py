@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from tflopt.cli.optimize import PATH
 from tflopt.cli.output import say
+from tflopt.cli.params import PATH
 
 
 @click.command()

@@ -8,6 +8,7 @@ from tflopt.ir import Model, Op
 from tflopt.ops.releases import first_release, parse_release
 
 _CONTROL_EDGES = "model_control_dependencies"
+_INTERFACE = "TFLITE_METADATA"
 _BUFFER_LOCATION = "buffer_location"
 _MINIMUM_RUNTIME = "min_runtime_version"
 
@@ -18,7 +19,7 @@ _INDEXING_THE_GRAPH = (
     "ONE_execution_plan_table",
 )
 _UNDERSTOOD = (
-    *_INDEXING_THE_GRAPH, _CONTROL_EDGES, _BUFFER_LOCATION, _MINIMUM_RUNTIME, "TFLITE_METADATA",
+    *_INDEXING_THE_GRAPH, _CONTROL_EDGES, _BUFFER_LOCATION, _MINIMUM_RUNTIME, _INTERFACE,
     "CONVERSION_METADATA", "reduced_precision_support", "debug_metadata", "keep_stablehlo_constant",
     "LiteRtStamp",
 )  # fmt: skip
@@ -29,11 +30,14 @@ def refuse_uncarriable(model: Model) -> None:
         raise InputError("its weights are compressed for Micro; optimize before compressing")
 
 
-def drop_stale_metadata(model: Model, loaded: list[tuple[str, bytes]]) -> None:
+def drop_stale_metadata(
+    model: Model, loaded: list[tuple[str, bytes]], interface_changed: bool = False
+) -> None:
     """For a model whose operators or tensors have changed since it had the entries `loaded`."""
+    stale = (*_INDEXING_THE_GRAPH, _INTERFACE) if interface_changed else _INDEXING_THE_GRAPH
     for entry in loaded:
         name = entry[0]
-        if name in _INDEXING_THE_GRAPH and any(entry is kept for kept in model.metadata):
+        if name in stale and any(entry is kept for kept in model.metadata):
             model.note(f"the metadata '{name}' described the old graph, and was dropped")
             model.metadata = [kept for kept in model.metadata if kept is not entry]
         elif name not in _UNDERSTOOD:

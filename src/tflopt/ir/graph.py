@@ -126,22 +126,24 @@ class Graph:
             new.producer = op
         self._order = None
 
-    def make_literal(self, tensor: Tensor, literal: Tensor) -> None:
-        """Gives `tensor` the bytes of `literal`. Its producer writes a spare tensor instead."""
+    def detach(self, tensor: Tensor) -> None:
+        """Takes a tensor from its producer, which writes a spare one instead."""
         op = tensor.producer
-        assert op, "only a result can become a literal"
-        index, spare = (
-            op.outputs.index(tensor),
-            Tensor("", tensor.dtype, tensor.shape, tensor.quant),
-        )
+        assert op, "only a result can be detached"
+        index = op.outputs.index(tensor)
+        spare = Tensor("", tensor.dtype, tensor.shape, tensor.quant, producer=op)
         self.dag.remove_edge(op, tensor, index)
         self.dag.add_edge(op, self.add_tensor(spare), index)
         op.outputs = (*op.outputs[:index], spare, *op.outputs[index + 1 :])
-        spare.producer, tensor.producer = op, None
+        tensor.producer = None
+        self._order = None
+
+    def make_literal(self, tensor: Tensor, literal: Tensor) -> None:
+        """Gives a result the bytes of `literal`, in place of its producer."""
+        self.detach(tensor)
         tensor.data, tensor.shares_data = literal.data, literal.graph is not None
         # A stored shape may be stale or dynamic, and must now agree with the bytes.
         tensor.forget_stored_shape()
-        self._order = None
 
     def reorder(self, ops: Sequence[Op]) -> None:
         """Sets the execution order. It must keep the pinned operators in their order."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tflopt.errors import OutputError, TfloptError, UsageError
 from tflopt.pipeline import optimize_file
+from tflopt.plugins import load_plugins
 from tflopt.recipes.listing import Entry
 from tflopt.recipes.subjects import subjects_of
 from tflopt.runtime.child import Child
@@ -22,13 +23,16 @@ class Outcome(NamedTuple):
     message: str
 
 
-def run_entries(entries: Sequence[Entry], out: Path | None, jobs: int) -> Iterator[Outcome]:
+def run_entries(
+    entries: Sequence[Entry], out: Path | None, jobs: int, plugins: tuple[Path, ...] = ()
+) -> Iterator[Outcome]:
     """In the list's order. One failure does not stop the rest."""
+    load_plugins(plugins)
     if jobs == 1:
         with Child() as child:
             yield from (run_entry(entry, out, child) for entry in entries)
         return
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), load_plugins, (plugins,))
     try:
         yield from pool.map(_run_in_worker, entries, repeat(out))
     finally:

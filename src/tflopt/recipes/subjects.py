@@ -8,7 +8,7 @@ from tflopt.budgets import Budget, Expectation
 from tflopt.errors import InputError, UsageError
 from tflopt.formats import dumps
 from tflopt.ir import Format
-from tflopt.pipeline import Options
+from tflopt.options import Options
 from tflopt.recipes.listing import Entry
 from tflopt.recipes.sketch import Sketch
 from tflopt.rewrite.session import Settings
