@@ -1,0 +1,1 @@
+"""Recognizes layer, group, instance and RMS normalization, and writes them cheaply."""

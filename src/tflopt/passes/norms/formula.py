@@ -1,0 +1,186 @@
+"""Finds a normalization, whichever way a converter has spelled it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from tflopt.errors import Refusal
+from tflopt.ir import Array, Dim, DType, Kind, Op, Shape, Tensor, dims
+from tflopt.ops.operands import reduced_axes
+from tflopt.rewrite.algebra import ARITHMETIC, Mismatch, Reader, downstream, upstream
+from tflopt.rewrite.polynomial import Poly, uniform
+
+ROOTS = (Kind.RSQRT, Kind.SQRT, Kind.POW)
+"""Every normalization has one of these, so rules start there."""
+
+_REDUCTIONS = (Kind.MEAN, Kind.SUM)
+_RESHAPES = (Kind.RESHAPE, Kind.SQUEEZE, Kind.EXPAND_DIMS)
+_KINDS = ARITHMETIC | {*ROOTS, *_REDUCTIONS, *_RESHAPES, Kind.RELU, Kind.MAXIMUM}
+
+# With x = centred + mean, the mean of any polynomial of degree 2 is again a polynomial.
+_CENTRED, _MEAN, _VARIANCE = map(Poly.variable, ("centred", "mean", "variance"))
+_DEVIATION, _INVERSE = Poly.variable("deviation"), Poly.variable("deviation", -1)
+
+
+@dataclass(frozen=True)
+class Norm:
+    """result = activation(d / sqrt(mean(d * d) + epsilon) * scale + shift)."""
+
+    x: Tensor
+    result: Tensor
+    axes: tuple[int, ...]
+    centres: bool
+    """Whether d is x less its mean, or x itself."""
+    epsilon: float
+    late_epsilon: float
+    """What was added after the root. `epsilon` holds its square, which is not quite the same."""
+    scale: Array
+    shift: Array
+    """Both have the rank of x."""
+    activation: str
+    reader: Reader
+
+    @property
+    def is_rounding(self) -> bool:
+        return self.late_epsilon <= np.float32(1e-6)
+
+
+def norms_at(root: Op) -> list[Norm]:
+    """Each tensor that holds the normalization around this root. Later ones take in more."""
+    if root.output.dtype is not DType.FLOAT32:
+        return []
+    before = (tensor.made_by(*_REDUCTIONS) for tensor in upstream(root.input, _KINDS))
+    reduction = next(filter(None, before), None)
+    if reduction is None or not reduction.inputs[1].is_constant:
+        return []
+    sources = [x for x in upstream(reduction.input) if x.shape == reduction.input.shape]
+    for centres in (True, False):
+        for x in sources:
+            if norms := list(_Statistics(x, reduced_axes(reduction), centres, root).norms()):
+                return norms
+    return []
+
+
+class _Statistics(Reader):
+    """Reads formulas of x and its moments over some axes."""
+
+    kinds = _KINDS
+
+    def __init__(self, x: Tensor, axes: tuple[int, ...], centres: bool, root: Op) -> None:
+        super().__init__({x: _CENTRED + _MEAN})
+        self._x, self._axes, self._centres, self._root = x, axes, centres, root
+        self._kept_shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+        self._epsilon = self._late_epsilon = 0.0
+        self._divisor: Poly | None = None
+
+    def norms(self) -> Iterator[Norm]:
+        x, root = self._x, self._root
+        if self.read(root.output) is None:
+            return
+        normalized = (_CENTRED if self._centres else _CENTRED + _MEAN) * _INVERSE
+        for result in downstream(root.output, _KINDS):
+            formula = self.read_unclamped(result) if result.shape == x.shape else None
+            if formula is None or not (scale := formula.factor_of(normalized)).any():
+                continue
+            if formula.is_close(normalized * scale + formula.offset) and result.producer:
+                scale, shift = (np.array(a, ndmin=x.rank) for a in (scale, formula.offset))
+                epsilons = self._epsilon + self._late_epsilon**2, self._late_epsilon
+                activation = result.producer.activation
+                yield Norm(
+                    x, result, self._axes, self._centres, *epsilons, scale, shift, activation, self
+                )
+
+    def apply(self, op: Op) -> Poly:
+        if op.kind in _REDUCTIONS:
+            return self._reduce(op)
+        if op.kind in _RESHAPES:
+            (value,) = self.operands(op, 1)
+            if not (self._is_statistic(op.input) and self._is_statistic(op.output)):
+                raise Mismatch
+            if any(factor.ndim for factor in value.terms.values()):
+                raise Mismatch
+            return value
+        self._require_alignment(op)
+        if op is self._root:
+            return self._take_root(op)
+        if op.kind is Kind.RELU:
+            return self.maximum(*self.operands(op), Poly())
+        if op.kind is Kind.MAXIMUM:
+            first, second = self.operands(op)
+            return self.maximum(first, second) if first.terms else self.maximum(second, first)
+        return super().apply(op)
+
+    def is_nonnegative(self, value: Poly) -> Array:
+        """Some converters guard the variance against falling below 0."""
+        if not value.is_close(_VARIANCE):
+            raise Mismatch
+        return np.array(True)
+
+    def power(self, base: Poly, exponent: float) -> Poly:
+        if exponent >= 0 or not base.terms.keys() & _DEVIATION.terms.keys():
+            return super().power(base, exponent)
+        factor, epsilon = _factor_and_epsilon(base, _DEVIATION)
+        if self._divisor is not None or exponent != -1 or (epsilon and self._epsilon):
+            raise Mismatch
+        self._divisor, self._late_epsilon = base, epsilon
+        return _INVERSE * (1 / factor)
+
+    def _take_root(self, op: Op) -> Poly:
+        exponent = op.inputs[1].scalar if op.kind is Kind.POW else 0.5
+        exponent = -0.5 if op.kind is Kind.RSQRT else exponent
+        if exponent is None or abs(exponent) != 0.5:
+            raise Mismatch
+        moment = _VARIANCE if self._centres else _VARIANCE + _MEAN * _MEAN
+        factor, self._epsilon = _factor_and_epsilon(self.operands(op, 1)[0], moment)
+        return (_DEVIATION if exponent > 0 else _INVERSE) * factor**exponent
+
+    def _reduce(self, op: Op) -> Poly:
+        (value,) = self.operands(op, 1)
+        try:
+            if op.input.shape != self._x.shape or reduced_axes(op) != self._axes:
+                raise Mismatch
+            count = prod(dims.fixed(self._x.shape[a]) for a in self._axes if op.kind is Kind.SUM)
+        except Refusal:
+            raise Mismatch from None
+        mean = Poly()
+        for monomial, factor in value.terms.items():
+            others = dict(monomial)
+            degree = others.pop("centred", 0)
+            if factor.ndim or degree not in (0, 1, 2):
+                raise Mismatch
+            mean += Poly([(tuple(others.items()), factor)]) * (count, 0, _VARIANCE * count)[degree]
+        return mean
+
+    def _require_alignment(self, op: Op) -> None:
+        """A statistic without its reduced axes must not broadcast along the wrong ones."""
+        for tensor in op.inputs:
+            padded = (1,) * (self._x.rank - tensor.rank) + tensor.shape
+            if tensor.is_constant or padded == self._kept_shape or not self._is_statistic(tensor):
+                continue
+            if not all(t.shape == tensor.shape or _is_number(t) for t in op.inputs):
+                raise Mismatch
+        if op.output.rank > self._x.rank:
+            raise Mismatch
+
+    def _is_statistic(self, tensor: Tensor) -> bool:
+        return _without_ones(tensor.shape) == _without_ones(self._kept_shape)
+
+
+def _factor_and_epsilon(value: Poly, variable: Poly) -> tuple[float, float]:
+    """The k and the e of k * (variable + e)."""
+    factor, offset = uniform(value.factor_of(variable)), uniform(value.offset)
+    if factor is None or offset is None or factor <= 0 or offset < 0:
+        raise Mismatch
+    if not value.is_close(variable * factor + offset):
+        raise Mismatch
+    return factor, offset / factor
+
+
+def _is_number(tensor: Tensor) -> bool:
+    return tensor.is_constant and tensor.elements == 1
+
+
+def _without_ones(shape: Shape) -> list[Dim]:
+    return [size for size in shape if size != 1]
