@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from tflopt.errors import Refusal
-from tflopt.ir import Graph, Kind, Op, Tensor
+from tflopt.ir import Graph, Kind, Model, Op, Tensor
 from tflopt.ir.perms import invert
 from tflopt.ops import spec_of
 from tflopt.rewrite.builder import Builder
-from tflopt.rewrite.impact import Impact
+from tflopt.rewrite.impact import Impact, with_callees
 from tflopt.rewrite.rules import Replacement
 from tflopt.rewrite.session import Rewrite, Selected, Session
 from tflopt.targets import Change
@@ -61,6 +61,7 @@ class Editor:
 
         for op in impact.added:
             graph.add(op)
+            _adopt_callees(self.session.model, op)
         added, moved = set(impact.added), dict[Tensor, Tensor]()
         # Outputs go first: they must stay, so other tensors with the same values yield to them.
         for old, new in sorted(pairs.items(), key=lambda pair: not pair[0].is_output):
@@ -97,7 +98,9 @@ class Editor:
             return
         if session.settings.level < 3 and not rule.may_grow:
             impact.refuse_growth()
-        if objection := session.target.objection(Change(list(impact.removed), impact.added)):
+        if objection := session.target.objection(
+            Change(with_callees(impact.removed), with_callees(impact.added))
+        ):
             raise Refusal(objection)
 
 
@@ -124,6 +127,10 @@ def _checked(wanted: Mapping[Tensor, Tensor], b: Builder) -> dict[Tensor, Tensor
         if old.is_output:
             taken.add(new)
     return pairs
+
+
+def _adopt_callees(model: Model, op: Op) -> None:
+    model.graphs += [callee for callee in op.subgraphs if callee not in model.graphs]
 
 
 def _take_place(graph: Graph, old: Tensor, new: Tensor, b: Builder, is_staged: bool) -> Tensor:

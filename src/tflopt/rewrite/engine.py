@@ -19,12 +19,12 @@ def run_plan(session: Session, steps: Iterable[Step], finish: Step) -> None:
     if not first and not finish.rules:
         return
     model = session.model
-    called = _called_graphs(model)
+    called = called_graphs(model)
     infer_shapes(model)
     remove_dead_code(session)
     for step in chain(first, steps):
         run_step(session, step)
-    _remove_uncalled(model, called)
+    remove_uncalled(model, called)
     refusals = session.refusals.copy()
     loaded_metadata = list(model.metadata)  # A finishing rule may add a memory plan of its own.
     run_step(session, finish)
@@ -33,14 +33,14 @@ def run_plan(session: Session, steps: Iterable[Step], finish: Step) -> None:
         drop_stale_metadata(model, loaded_metadata)
 
 
-def _called_graphs(model: Model) -> set[Graph]:
+def called_graphs(model: Model) -> set[Graph]:
     return {callee for op in model.ops for callee in op.subgraphs}
 
 
-def _remove_uncalled(model: Model, once_called: set[Graph]) -> None:
+def remove_uncalled(model: Model, once_called: set[Graph]) -> None:
     """Drops graphs whose last caller a rewrite removed. Those that never had one stay."""
     if any(op.kind is Kind.CUSTOM and spec_of(op).side_effects for op in model.ops):
         return  # Its options may hold subgraph numbers.
-    while orphans := once_called - _called_graphs(model) - set(model.entry_graphs):
+    while orphans := once_called - called_graphs(model) - set(model.entry_graphs):
         model.graphs = [graph for graph in model.graphs if graph not in orphans]
         once_called = once_called - orphans

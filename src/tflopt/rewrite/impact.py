@@ -56,6 +56,8 @@ class Impact:
 
     def refuse_repeated_work(self) -> None:
         """The pattern must die with the rewrite, unless the rewrite pays even so."""
+        if any(any(op.subgraphs) for op in self.removed):
+            return  # A call's operands are no pattern, and its work is not in the operator.
         for tensor in self.released:
             is_inner = tensor.producer and tensor.producer not in self.removed
             if is_inner and tensor not in self._needed and not tensor.is_constant:
@@ -64,17 +66,27 @@ class Impact:
                 return
 
     def refuse_higher_rank(self) -> None:
-        if _highest_rank(self.added) > max(_highest_rank(self.removed), PORTABLE_RANK):
+        if _highest_rank(self.added) > max(
+            _highest_rank(with_callees(self.removed)), PORTABLE_RANK
+        ):
             raise Refusal("the rank would rise above what kernels take")
 
     def refuse_growth(self) -> None:
         """New constants must be paid for by the constants and operators that go."""
         new = [t for t in self._needed if t.graph is None and t.data is not None]
         gone = [t for t in self.released if t.data is not None and self.is_unused(t)]
-        spent = sum(max(t.nbytes - _CONSTANT_BYTES, 0) for t in new)
+        spent = sum(max(t.nbytes - _CONSTANT_BYTES, 0) for t in new if not t.shares_data)
         saved = sum(t.nbytes for t in gone if not t.shares_data)
         if spent > saved * 1.01 + _OPERATOR_BYTES * max(len(self.removed) - len(self.added), 0):
             raise Refusal("the file would grow")
+
+
+def with_callees(ops: Iterable[Op]) -> list[Op]:
+    """These operators, and those of the graphs that they call."""
+    found = list(ops)
+    for op in found:
+        found += (inner for callee in op.subgraphs for inner in callee.ops)
+    return found
 
 
 def _highest_rank(ops: Iterable[Op]) -> int:
