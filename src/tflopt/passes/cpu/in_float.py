@@ -1,0 +1,88 @@
+"""Runs single quantized and hybrid operators in float, where those kernels are faster."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tflopt.ir import ABSENT, DType, Kind, Op, Tensor
+from tflopt.ops import kinds_where, spec_of
+from tflopt.passes.cpu.choice import cpu_rule
+from tflopt.rewrite import Builder, Refusal, declare
+from tflopt.rewrite.match import only_moves
+from tflopt.targets.cpu_support import is_hybrid
+
+declare(
+    "use_float_kernels",
+    "Runs a quantized or hybrid operator in float where that is faster; weights keep their type.",
+    inverse=["use_quantized_kernels"],
+)
+
+FLOAT = (DType.FLOAT32, None)
+LAYERS = kinds_where(lambda spec: spec.weights)
+POOLS = (Kind.AVERAGE_POOL_2D, Kind.MAX_POOL_2D)
+# Those with a pole are left out: quantizing an infinity is not defined.
+ARITHMETIC = (
+    *LAYERS, *POOLS, Kind.ABS, Kind.ADD, Kind.BATCH_MATMUL, Kind.GELU, Kind.HARD_SWISH,
+    Kind.LEAKY_RELU, Kind.LOGISTIC, Kind.MEAN, Kind.MUL, Kind.PRELU, Kind.RELU, Kind.RELU6,
+    Kind.RELU_N1_TO_1, Kind.RESIZE_BILINEAR, Kind.SOFTMAX, Kind.SQUARED_DIFFERENCE, Kind.SUB,
+    Kind.SUM, Kind.TANH,
+)  # fmt: skip
+
+
+@cpu_rule("use_float_kernels", on=ARITHMETIC, level=2)
+def dequantize_around(op: Op, b: Builder) -> Iterator[Tensor]:
+    """DEQUANTIZE, the float operator, QUANTIZE. XNNPACK makes one table of a unary 8-bit one."""
+    if op.output.quant and has_float_twin(op):
+        data = {tensor: dequantized(b, tensor) for tensor in dict.fromkeys(spec_of(op).data_of(op))}
+        yield b.op(Kind.QUANTIZE, in_float(b, op, data)[0], like=op.output)
+
+
+@cpu_rule("use_float_kernels", on=LAYERS, level=2)
+def dequantize_weights(op: Op, b: Builder) -> Iterator[Tensor]:
+    """A hybrid layer stops quantizing its input. XNNPACK decodes the weights once, at load."""
+    if is_hybrid(op) and has_float_twin(op):
+        yield in_float(b, op, {})[0]
+
+
+def has_float_twin(op: Op) -> bool:
+    """Whether the float operator computes what the quantized one approximates."""
+    spec = spec_of(op)
+    if spec.weights:
+        weights, bias = op.inputs[spec.weights.filter], op.optional(spec.weights.bias)
+        is_plain = weights.dtype in (DType.INT8, DType.UINT8) and weights.quant is not None
+        is_stored = weights.is_literal and not weights.stored.get("sparsity")
+        is_default = op.options.get("weights_format", "DEFAULT") == "DEFAULT"
+        if not (is_plain and is_stored and is_default and (not bias or bias.is_constant)):
+            return False
+    if spec.copies or op.kind in (*POOLS, Kind.RESIZE_BILINEAR):
+        return only_moves(op)
+    return is_hybrid(op) or all(t.quant and not t.quant.per_axis for t in spec.data_of(op))
+
+
+def dequantized(b: Builder, tensor: Tensor) -> Tensor:
+    """XNNPACK tabulates only around a plain scalar, and decodes only 8-bit constants at load."""
+    if tensor.is_constant and (tensor.elements == 1 or tensor.dtype is DType.INT16):
+        return b.constant(tensor.require_constant().real)
+    return b.op(Kind.DEQUANTIZE, tensor)
+
+
+def in_float(b: Builder, op: Op, floats: dict[Tensor, Tensor]) -> tuple[Tensor, ...]:
+    """`op` on the float versions of its data."""
+    inputs = [floats.get(tensor, tensor) for tensor in op.inputs]
+    if weights := spec_of(op).weights:
+        inputs[weights.filter] = b.op(Kind.DEQUANTIZE, op.inputs[weights.filter])
+        if op.output.quant and inputs[weights.bias :] not in ([], [ABSENT]):
+            inputs[weights.bias] = _real_bias(b, op, op.inputs[weights.filter], inputs[weights.bias])
+    plain = {"quantized_bias_type": "FLOAT32", "asymmetric_quantize_inputs": False}
+    options = {name: plain.get(name, value) for name, value in op.options.items()}
+    shapes = [tensor.shape for tensor in op.outputs]
+    return b.multi_op(op.kind, *inputs, likes=[FLOAT] * len(shapes), shapes=shapes, **options)
+
+
+def _real_bias(b: Builder, op: Op, weights: Tensor, bias: Tensor) -> Tensor:
+    """Kernels take its scale to be the input's times the weights', whatever the file says."""
+    data = spec_of(op).data_of(op)[0]
+    if not (data.quant and weights.quant):
+        raise Refusal("the layer is quantized only in part")
+    scales = data.quant.scale * weights.quant.scales.astype(np.float64)
+    return b.constant((bias.require_constant().stored * scales).astype(np.float32))
