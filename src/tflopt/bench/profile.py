@@ -10,7 +10,7 @@ from tflopt.ir import ABSENT, Array, DType, Format, Graph, Model, Op, Tensor
 from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.timing import Job, activations, time_in_turn
 
-_SECONDS_EACH = 0.005
+_SECONDS_EACH = 0.002
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,9 @@ def in_float(b: Builder, op: Op, floats: dict[Tensor, Tensor]) -> tuple[Tensor, 
     if weights := spec_of(op).weights:
         inputs[weights.filter] = b.op(Kind.DEQUANTIZE, op.inputs[weights.filter])
         if op.output.quant and inputs[weights.bias :] not in ([], [ABSENT]):
-            inputs[weights.bias] = _real_bias(b, op, op.inputs[weights.filter], inputs[weights.bias])
+            inputs[weights.bias] = _real_bias(
+                b, op, op.inputs[weights.filter], inputs[weights.bias]
+            )
     plain = {"quantized_bias_type": "FLOAT32", "asymmetric_quantize_inputs": False}
     options = {name: plain.get(name, value) for name, value in op.options.items()}
     shapes = [tensor.shape for tensor in op.outputs]

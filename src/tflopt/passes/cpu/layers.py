@@ -34,7 +34,9 @@ def is_grouped(op: Op) -> bool:
 def reach_of(window: Window, size: dims.Dim) -> range:
     """The input positions that a window covers. Those outside the input are padding."""
     start = -window.pads(size)[0]
-    return range(start, start + dims.fixed(window.output_size(size) - 1) * window.stride + window.span)
+    return range(
+        start, start + dims.fixed(window.output_size(size) - 1) * window.stride + window.span
+    )
 
 
 def framed(b: Builder, x: Tensor, rows: range, columns: range) -> Tensor:

@@ -14,7 +14,7 @@ declare("substitute_mirror_pad_to_slices", "Builds a MIRROR_PAD from SLICEs and 
 
 @cpu_rule("substitute_mirror_pad_to_slices", on=Kind.MIRROR_PAD, level=2, effect=Effect.EXACT)
 def mirror_by_slices(op: Op, b: Builder) -> Iterator[Tensor]:
-    """Each mirrored row is a slice of its own, joined to the tensor one axis at a time."""
+    """The mirrored rows are sliced off and joined to the tensor, one axis at a time."""
     if not only_moves(op):
         return
     x, skip = op.input, int(op.options["mode"] == "REFLECT")
@@ -24,21 +24,15 @@ def mirror_by_slices(op: Op, b: Builder) -> Iterator[Tensor]:
             size = dims.fixed(x.shape[axis])
             if max(before, after) > size - skip:
                 return
-            head = [_row(b, x, axis, skip + at) for at in reversed(range(before))]
-            tail = [_row(b, x, axis, size - 1 - skip - at) for at in range(after)]
-            if before + after >= MOST_CONCATENATED:
-                head, tail = _joined(b, head, axis), _joined(b, tail, axis)
+            head = _mirrored(b, x, axis, range(skip, skip + before))
+            tail = _mirrored(b, x, axis, range(size - skip - after, size - skip))
             x = b.concat([*head, x, *tail], axis)
     yield x
 
 
-def _row(b: Builder, x: Tensor, axis: int, position: int) -> Tensor:
-    return b.slice_axis(x, axis, range(position, position + 1))
-
-
-def _joined(b: Builder, parts: list[Tensor], axis: int) -> list[Tensor]:
-    """At most one tensor, made by concatenations that XNNPACK takes."""
-    while len(parts) > 1:
-        starts = range(0, len(parts), MOST_CONCATENATED)
-        parts = [b.concat(parts[at : at + MOST_CONCATENATED], axis) for at in starts]
-    return parts
+def _mirrored(b: Builder, x: Tensor, axis: int, rows: range) -> list[Tensor]:
+    """These rows from last to first, in at most two parts, so that XNNPACK joins both sides."""
+    if len(rows) > MOST_CONCATENATED:
+        return [b.op(Kind.REVERSE_V2, b.slice_axis(x, axis, rows), [axis])]
+    parts = [b.slice_axis(x, axis, range(row, row + 1)) for row in reversed(rows)]
+    return parts if len(parts) <= 2 else [b.concat(parts, axis)]

@@ -11,7 +11,9 @@ from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.cpu.layers import bias_of, framed, gathered, is_grouped, positions, reach_of
 from tflopt.rewrite import Builder, declare
 
-declare("widen_narrow_conv", "Lets a convolution with few channels compute several columns at once.")
+declare(
+    "widen_narrow_conv", "Lets a convolution with few channels compute several columns at once."
+)
 
 _LANES = 16
 
@@ -60,7 +62,9 @@ def _widened(b: Builder, op: Op, index: Array, count: int) -> Tensor:
 
 def _shifted(index: Array, window: Window, count: int) -> Array:
     channels, height, _, depth = index.shape
-    copies = np.full((count, channels, height, (count - 1) * window.stride + window.span, depth), -1)
+    copies = np.full(
+        (count, channels, height, (count - 1) * window.stride + window.span, depth), -1
+    )
     for copy in range(count):
         start = copy * window.stride
         copies[copy, :, :, start : start + window.span : window.dilation] = index

@@ -16,7 +16,7 @@ from tflopt.ops.windows import windows_of
 from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.cpu.layers import bias_of, framed, gathered, is_float, is_grouped, positions
 from tflopt.rewrite import Builder, declare
-from tflopt.targets.cpu_support import MOST_CONCATENATED
+from tflopt.targets.cpu_support import MOST_CONCATENATED, is_hybrid
 
 declare("substitute_tconv_to_conv", "Makes a TRANSPOSE_CONV a convolution and a DEPTH_TO_SPACE.")
 declare("fuse_resize_with_conv", "Convolves the small image in place of its nearest-neighbor copy.")
@@ -36,11 +36,14 @@ class _Axis:
 def convolve_then_rearrange(op: Op, b: Builder) -> Iterator[Tensor]:
     """Each phase of the result is a convolution of the input."""
     x, axes = op.inputs[2], []
-    for window, small, large in zip(windows_of(op), x.shape[1:3], op.output.shape[1:3], strict=True):
+    for window, small, large in zip(
+        windows_of(op), x.shape[1:3], op.output.shape[1:3], strict=True
+    ):
         if window.output_size(large) != small:
             return
         axes.append(_Axis(window.size, window.stride, window.pads(large)[0], dims.fixed(large)))
-    if not is_grouped(op):
+    # A hybrid one quantizes its input in another way than a convolution does.
+    if not is_grouped(op) and not is_hybrid(op):
         yield from _upsampled(b, op, x, op.inputs[1].require_constant(), axes)
 
 
@@ -106,7 +109,9 @@ def _phases(
         read = np.array(offsets)[:, None] + axis.crop - np.arange(first, last + 1) * axis.stride
         taps.append(np.where((read >= 0) & (read < axis.taps), read, -1))
     table = np.pad(positions(weights), [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=-1)
-    index = np.concatenate([table[:, rows][:, :, columns] for rows, columns in zip(*taps, strict=True)])
+    index = np.concatenate(
+        [table[:, rows][:, :, columns] for rows, columns in zip(*taps, strict=True)]
+    )
     sources = np.tile(np.arange(weights.shape[0]), len(phases))
     operands = framed(b, x, *frame), gathered(weights, index, sources), bias_of(op).take(sources, 0)
     return b.op(Kind.CONV_2D, *operands, like=op.output, activation=op.activation)
