@@ -12,9 +12,13 @@ from tflopt.ops.work import multiply_accumulates
 from tflopt.targets.cpu_layers import layer_cost, pool_cost
 from tflopt.targets.cpu_support import fallback_reason, is_eight_bit
 
+CACHE_BYTES = 6 << 20
+"""A larger tensor is taken to travel to main memory and back."""
+
 _CALL = 40.0
 _FALLBACK_CALL = 130.0
 _BYTE = 0.015
+_UNCACHED_BYTE = 0.04
 _RUN = 3.3
 """For starting the innermost loop, which short runs of contiguous elements do often."""
 _PADDED_RUN = 11.0
@@ -77,8 +81,10 @@ def _kernel_cost(op: Op, falls_back: bool) -> float:
         return layer_cost(op, falls_back)
     if op.kind in (Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D):
         return pool_cost(op, falls_back)
+    if spec.reshapes:
+        return _traffic(op.outputs * 2) if falls_back or len(op.input.readers) > 1 else 0
     if spec.cost == 0 or (op.kind is Kind.PAD and _is_absorbed(op)):
-        return _traffic(op.outputs) * falls_back
+        return 0
     is_copy = spec.copies and not (spec.elementwise or spec.reduces)
     touched = op.outputs * 2 if is_copy else (*spec.data_of(op), *op.outputs)
     elements = op.input.elements if spec.reduces else sum(t.elements for t in op.outputs)
@@ -87,7 +93,8 @@ def _kernel_cost(op: Op, falls_back: bool) -> float:
 
 
 def _traffic(tensors: Iterable[Tensor]) -> float:
-    return _BYTE * sum(tensor.nbytes for tensor in tensors)
+    sizes = [tensor.nbytes for tensor in tensors]
+    return sum(size * (_BYTE if size <= CACHE_BYTES else _UNCACHED_BYTE) for size in sizes)
 
 
 def _per_element(op: Op, falls_back: bool) -> float:
@@ -122,7 +129,7 @@ def _run_length(op: Op) -> float:
     run = 1
     for before, after in zip(reversed(source), reversed(shape), strict=False):
         if before != after:
-            is_contiguous = len(source) == len(shape) and op.kind is not Kind.PAD
+            is_contiguous = len(source) == len(shape) and (op.kind is not Kind.PAD or run == 1)
             return max(run * (min(before, after) if is_contiguous else 1), 1)
         run *= after
     return max(run, 1)
@@ -158,7 +165,7 @@ def _is_absorbed(pad: Op) -> bool:
 
 
 def _table_chain(last: Op, present: set[Op]) -> list[Op]:
-    """The operators that end in `last` and map one 8-bit value to another: XNNPACK tabulates them."""
+    """The operators up to `last` that map one 8-bit value to another. XNNPACK tabulates them."""
     chain: list[Op] = []
     if last.kind is not Kind.QUANTIZE or not is_eight_bit(last.output):
         return chain

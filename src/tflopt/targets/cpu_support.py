@@ -49,9 +49,9 @@ def fallback_reason(op: Op) -> str | None:
     data = spec_of(op).data_of(op)
     for tensor in (*data, *op.outputs):
         is_float = tensor.dtype in (DType.FLOAT32, DType.FLOAT16)
-        if not is_float and not (op.kind in _ALSO_EIGHT_BIT and is_eight_bit(tensor)):
-            if not _is_matrix_of_weights(op, tensor):
-                return f"XNNPACK does not take it in {tensor.dtype}"
+        is_quantized = op.kind in _ALSO_EIGHT_BIT and is_eight_bit(tensor)
+        if not (is_float or is_quantized or _is_matrix_of_weights(op, tensor)):
+            return f"XNNPACK does not take it in {tensor.dtype}"
         if tensor.rank > _HIGHEST_RANK:
             return f"XNNPACK takes no rank above {_HIGHEST_RANK}"
     fixed = op.inputs[1:] if op.kind is Kind.PRELU else [t for t in op.operands if t not in data]

@@ -5,6 +5,7 @@ It works along one axis. Where that pays, it then applies to its own products al
 
 from collections.abc import Iterator, Sequence
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -79,8 +80,8 @@ def _transformed(
     size = len(frame[axis - 1])
     frame[axis - 1] = range(start, size if stop <= size < stop + _TILE else stop)
     channels = dims.fixed(x.shape[-1])
-    weights = np.expand_dims(np.repeat(np.float32(taps)[None, :, None], channels, 2), 3 - axis)
-    options = {STRIDES[axis]: _TILE, DILATIONS[axis]: step}
+    weights = np.expand_dims(np.outer(taps, np.ones(channels)).astype(np.float32), (0, 3 - axis))
+    options: dict[str, Any] = {STRIDES[axis]: _TILE, DILATIONS[axis]: step}
     return b.op(Kind.DEPTHWISE_CONV_2D, framed(b, x, *frame), weights, zeros(channels), **options)
 
 
