@@ -229,3 +229,10 @@ def required_version(op: Op) -> int:
     if by_type := _CONVERSIONS.get(op.kind):
         versions += [by_type.get(tensor.dtype, 1) for tensor in (op.input, op.output)]
     return max(versions, default=1)
+
+
+def is_overstated(op: Op) -> bool:
+    """Whether its version stands for a feature that the table knows, and that it does not use."""
+    tables = (_BY_TYPE.get(op.kind, {}), _CONVERSIONS.get(op.kind, {}))
+    known = {*_BY_FEATURE.get(op.kind, {}), *(v for table in tables for v in table.values())}
+    return op.version > required_version(op) and known >= set(range(2, op.version + 1))

@@ -94,14 +94,16 @@ class Editor:
         session, (rule, _, named) = self.session, self.selected
         impact.refuse_repeated_work()
         impact.refuse_higher_rank()
-        if named:
-            return
-        if session.settings.level < 3 and not rule.may_grow:
+        change = Change(with_callees(impact.removed), with_callees(impact.added))
+        limits = session.target.limits
+        if breach := change.newly_refused(limits.refusal):
+            raise Refusal(breach)
+        if session.settings.level < 3 and not (rule.may_grow or named):
             impact.refuse_growth()
-        if objection := session.target.objection(
-            Change(with_callees(impact.removed), with_callees(impact.added))
-        ):
-            raise Refusal(objection)
+        if not change.cures(limits.refusal) and (objection := session.target.objection(change)):
+            if not named:
+                raise Refusal(objection)
+            session.insisted_on.update(impact.added)
 
 
 def _checked(wanted: Mapping[Tensor, Tensor], b: Builder) -> dict[Tensor, Tensor]:

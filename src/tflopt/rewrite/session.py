@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tflopt.ir import Format, Graph, Model, Tensor
+from tflopt.ir import Format, Graph, Model, Op, Tensor
 from tflopt.rewrite.rules import Effect, Rule
 from tflopt.runtime.child import Child
 from tflopt.targets import Limits, Target
@@ -67,6 +67,8 @@ class Session:
     interface_changes: list[InterfaceChange] = field(default_factory=list)
     refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How often each pass gave each reason, in the last sweep."""
+    insisted_on: set[Op] = field(default_factory=set)
+    """What a named pass made against the target's objection. Legalizing it would undo that."""
     before_replace: Callable[[], None] = lambda: None
     """Called once a rewrite is certain to be made, while the graph is still unchanged."""
     after_step: Callable[[Session], None] = lambda session: None

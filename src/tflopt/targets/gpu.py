@@ -1,5 +1,7 @@
 """The whole graph on LiteRT's GPU accelerator."""
 
+from collections.abc import Callable
+
 from tflopt.ir import DType, Kind, Op, dims
 from tflopt.ops import spec_of
 from tflopt.ops.operands import pairs
@@ -52,13 +54,18 @@ _NEWEST_VERSIONS = {
 _UNREADABLE_TYPES = (DType.INT16, DType.INT64, DType.FLOAT64, DType.COMPLEX64)
 
 
-def _unread_weights(op: Op) -> bool:
-    """It looks through float16's DEQUANTIZE for most readers, and through int8's for few."""
-    if not op.input.is_constant:
-        return False
-    if op.input.dtype is DType.FLOAT16:
-        return not op.input.is_literal or any(r.kind is Kind.GATHER for r in op.output.readers)
-    return op.input.rank < 2 or any(r.kind is not Kind.CONV_2D for r in op.output.readers)
+def _odd_decoding(op: Op) -> bool:
+    is_half = op.input.dtype is DType.FLOAT16
+    return op.input.is_constant and (not op.input.is_literal or (op.input.rank < 2 and not is_half))
+
+
+def _encoded(index: int, dtype: DType) -> Callable[[Op], object]:
+    """Whether an operand is a constant of this type behind a DEQUANTIZE."""
+    return lambda op: (
+        (decoder := op.inputs[index].made_by(Kind.DEQUANTIZE))
+        and decoder.input.is_constant
+        and decoder.input.dtype is dtype
+    )
 
 
 def _odd_slice(op: Op) -> bool:
@@ -131,7 +138,9 @@ _REFUSED = Bans(
     ),
     Ban("ADD_N", "it has not two operands", lambda op: len(op.inputs) != 2),
     Ban("BATCH_MATMUL", "it broadcasts an operand", _broadcasts_matrices),
-    Ban("DEQUANTIZE", "its reader needs the weights themselves", _unread_weights),
+    Ban("DEQUANTIZE", "its constant is sparse or a quantized vector", _odd_decoding),
+    Ban("FULLY_CONNECTED", "its weights are behind a DEQUANTIZE", _encoded(1, DType.INT8)),
+    Ban("GATHER", "its table is behind a DEQUANTIZE", _encoded(0, DType.FLOAT16)),
     Ban("FULLY_CONNECTED", "its weights are UINT8", lambda op: op.inputs[1].dtype is DType.UINT8),
     Ban("GATHER", "its indices are not a vector", lambda op: op.inputs[1].rank != 1),
     Ban("MIRROR_PAD", "it is symmetric", lambda op: op.options["mode"] != "REFLECT"),

@@ -1,10 +1,11 @@
 """What the engine asks of a target."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from tflopt.ir import Kind, Model, Op
+from tflopt.ir import DType, Kind, Model, Op, Tensor
 from tflopt.ops.releases import Release, first_release
 
 Judge = Callable[[Op], str | None]
@@ -19,11 +20,31 @@ class Change(NamedTuple):
 
     def newly_refused(self, judge: Judge) -> str | None:
         """What `judge` has against a new operator, unless as much goes for the same reason."""
-        added = _complaints(self.added, judge)
-        for complaint in _complaints(self.removed, judge) if added else ():
-            if complaint in added:
-                added.remove(complaint)
-        return added[0] if added else None
+        added = Counter(_complaints(self.added, judge))
+        if added and (removed := Counter(_complaints(self.removed, judge))):
+            lasting = (op for op in self.added if not is_adapter(op, self.removed))
+            added = Counter(_complaints(lasting, judge)) - removed
+        return next(iter(added), None)
+
+    def cures(self, judge: Judge) -> bool:
+        """Whether a refused operator goes, and none comes."""
+        return any(map(judge, self.removed)) and not any(map(judge, self.added))
+
+
+def is_adapter(op: Op, replaced: Iterable[Op]) -> bool:
+    """Whether it only converts to or from the awkward rank or type of a replaced operator's tensor.
+
+    It cancels once the operator on the other side of that tensor is replaced too.
+    """
+    if op.kind not in (Kind.RESHAPE, Kind.CAST):
+        return False
+    ends = {(tensor.shape, tensor.dtype) for tensor in (op.input, op.output)}
+    tensors = (t for old in replaced if old.kind is not op.kind for t in old.inputs + old.outputs)
+    return any((t.shape, t.dtype) in ends and _is_awkward(t) for t in tensors)
+
+
+def _is_awkward(tensor: Tensor) -> bool:
+    return not tensor.is_constant and (not 0 < tensor.rank <= 4 or tensor.dtype is DType.INT64)
 
 
 def _complaints(ops: Iterable[Op], judge: Judge) -> list[str]:
