@@ -1,6 +1,6 @@
 """Builds small models from nothing, for recipes, examples and tests."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,25 @@ class Sketch(Shorthands):
         examples: Sequence[Tensor] = results or op.inputs[:1]
         likes: Sequence[Typed] = examples
         return self._finish(op, likes, [tensor.shape for tensor in examples])
+
+    def callee(
+        self, name: str, build: Callable[..., Tensor | Sequence[Tensor]], *arguments: Tensor
+    ) -> Graph:
+        """A graph to call. `build` gets a new sketch, and an input like each argument."""
+        inner = Sketch(int(self._generator.integers(1 << 32)))
+        inputs = [inner.input(dims.signature(t.shape), (t.dtype, t.quant)) for t in arguments]
+        return inner.graph(build(inner, *inputs), name)
+
+    def loop(
+        self, count: int, step: Callable[..., Sequence[Tensor]], *initial: Operand
+    ) -> tuple[Tensor, ...]:
+        """A WHILE of `count` steps. `step` gets a sketch, the step's number and the state."""
+        state = [self.tensor(operand) for operand in (0, *initial)]
+        cond = self.callee("cond", lambda m, i, *_: m.op(Kind.LESS, i, count), *state)
+        body = self.callee("body", lambda m, i, *rest: [m.add(i, 1), *step(m, i, *rest)], *state)
+        graphs: dict[str, Any] = {"cond_subgraph_index": cond, "body_subgraph_index": body}
+        shapes = [tensor.shape for tensor in state]
+        return self.multi_op(Kind.WHILE, *state, likes=state, shapes=shapes, **graphs)[1:]
 
     def graph(self, outputs: Tensor | Sequence[Tensor], name: str = "main") -> Graph:
         results = [outputs] if isinstance(outputs, Tensor) else outputs

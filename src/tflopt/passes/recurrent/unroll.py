@@ -43,9 +43,10 @@ def unroll_for_speed(model: Model, edit: Editor) -> None:
 
     def unroll(op: Op, b: Builder) -> Results:
         loop = Loop(op)
-        if not loop.indices or not loop.count or (steps := _steps_per_turn(loop, loop.count)) < 2:
+        if not loop.indices or not (count := loop.count):
             return None
-        return unrolled(loop, b, steps)
+        steps = _steps_per_turn(loop, count)
+        return unrolled(loop, b, steps) if steps > 1 or count == 1 else None
 
     replace_calls(model, edit, Kind.WHILE, unroll)
 
