@@ -22,7 +22,7 @@ _WIDEST_CONCATENATION = 5  # XNNPACK's limit, the lowest of any runtime.
 
 # For the cpu target. XNNPACK packs the weights again for each copy, and they must stay in cache.
 _TURN_OPERATORS = 400
-_TURN_WEIGHT_BYTES = 256 * 1024
+_TURN_WEIGHT_BYTES = 128 * 1024
 
 
 @model_rule("unroll_loops", targets=("gpu", "micro"), level=2, stage=Stage.LOWER, may_grow=True)
