@@ -170,6 +170,11 @@ def _misplaces_constant(op: Op) -> bool:
     return constant.rank == op.output.rank < 4 and _batch(constant.shape) > 1
 
 
+def _has_integer_vector(op: Op) -> bool:
+    constants = (t for t in op.inputs if t.is_constant and t.dtype is DType.INT32)
+    return any(1 < t.elements == t.shape[-1] and t.shape != op.output.shape for t in constants)
+
+
 def _misplaces_padding(op: Op) -> bool:
     if op.input.rank == 3:
         return _batch(op.output.shape) > 1
@@ -190,6 +195,7 @@ def _is_plain_integer(op: Op) -> bool:
 
 _MISCOMPUTED = Bans(
     Ban(_ARITHMETIC, "its constant is broadcast along the wrong axes", _misplaces_constant),
+    Ban(_ARITHMETIC, "a vector of integers is misread", _has_integer_vector),
     Ban(_PADS, "the wrong axes are padded", _misplaces_padding),
     Ban("PAD", "plain integers are padded wrongly", _is_plain_integer),
     Ban("FULLY_CONNECTED", "its input is not flattened first", _flattens),

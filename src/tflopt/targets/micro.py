@@ -72,7 +72,11 @@ _REFUSED = Bans(
         "its rank is above 5",
         rank_above(5),
     ),
-    Ban("", "its rank is above 6", rank_above(6)),
+    Ban(
+        "CONCATENATION ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE",
+        "its rank is above 6",
+        rank_above(6),
+    ),
     Ban(
         "PAD PADV2 TRANSPOSE BROADCAST_TO EXPAND_DIMS RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
         "its second operand is computed",

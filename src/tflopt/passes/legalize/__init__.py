@@ -1,0 +1,1 @@
+"""Rewrites what a target or the user's limits refuse into what they take."""

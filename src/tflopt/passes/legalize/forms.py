@@ -1,0 +1,139 @@
+"""The same operator in a plainer form: another version, rank, index type or activation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tflopt.ir import Constant, Dim, DType, Kind, Op, Tensor
+from tflopt.ops import kinds_where, spec_of
+from tflopt.ops.operands import pairs
+from tflopt.ops.versions import is_overstated, required_version
+from tflopt.passes.legalize.table import lowering
+from tflopt.rewrite import Builder, Refusal
+
+ELEMENTWISE = kinds_where(lambda spec: spec.elementwise)
+PADS = (Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD)
+_INDEXED = (*kinds_where(lambda spec: spec.copies or spec.reduces), Kind.ONE_HOT)
+
+
+def restated(op: Op, b: Builder, *inputs: Tensor | Constant) -> tuple[Tensor, ...]:
+    """`op` on operands that hold the same values, at the version that it then needs."""
+    results = b.multi_clone(op, *inputs, shapes=[tensor.shape for tensor in op.outputs])
+    if is_overstated(op):
+        b.staged[-1].version = required_version(b.staged[-1])
+    return results
+
+
+@lowering(Kind, fused=True)
+def lower_version(op: Op, b: Builder) -> Sequence[Tensor] | None:
+    """Converters often state a higher version than the operator needs."""
+    return restated(op, b, *op.inputs) if is_overstated(op) else None
+
+
+@lowering(kinds_where(lambda spec: spec.fuses_activation), fused=True)
+def unfuse_activation(op: Op, b: Builder) -> Tensor | None:
+    """The clamp becomes an operator of its own."""
+    if op.activation == "NONE":
+        return None
+    plain = b.clone(op, *op.inputs, shape=op.output.shape, activation="NONE")
+    return b.op(Kind[op.activation], plain, like=op.output)
+
+
+@lowering(_INDEXED)
+def narrow_indices(op: Op, b: Builder) -> Sequence[Tensor] | None:
+    """Sizes, axes and positions fit INT32, because no axis can be longer."""
+    data = spec_of(op).data_of(op)
+    wide = [t for t in op.operands if t.dtype is DType.INT64 and t not in data]
+    if not wide:
+        return None
+    return restated(op, b, *(as_int32(t, b) if t in wide else t for t in op.inputs))
+
+
+def as_int32(indices: Tensor, b: Builder) -> Tensor:
+    if indices.dtype is DType.INT32:
+        return indices
+    if constant := indices.constant:
+        return b.constant(np.asarray(constant.stored.clip(*DType.INT32.limits), np.int32))
+    if (cast := indices.made_by(Kind.CAST)) and cast.input.dtype is DType.INT32:
+        return cast.input
+    return b.op(Kind.CAST, indices, like=(DType.INT32, None))
+
+
+@lowering((Kind.ARG_MAX, Kind.ARG_MIN))
+def narrow_positions(op: Op, b: Builder) -> Tensor | None:
+    """The CAST to INT64 goes once its readers take INT32."""
+    if op.output.dtype is not DType.INT64:
+        return None
+    narrow = b.clone(op, *op.inputs, like=(DType.INT32, None), output_type="INT32")
+    return b.op(Kind.CAST, narrow, like=op.output)
+
+
+@lowering((*ELEMENTWISE, Kind.SOFTMAX), fused=True)
+def raise_rank(op: Op, b: Builder) -> Tensor | None:
+    """With four axes, and a batch of 1, back ends agree on which axis is which."""
+    if op.output.rank > 4 or all(tensor.rank == 4 for tensor in op.inputs):
+        return None
+    operands = [t if t.is_constant and not t.rank else _image(t, b) for t in op.inputs]
+    return b.reshape(b.clone(op, *operands), op.output.shape)
+
+
+@lowering(PADS)
+def raise_rank_of_pad(op: Op, b: Builder) -> Tensor | None:
+    """As above."""
+    if op.input.rank >= 4:
+        return None
+    amounts = np.array([(0, 0)] * (4 - op.input.rank) + pairs(op, 1))
+    if amounts.dtype == object:
+        raise Refusal("the padding is dynamic")
+    padded = b.clone(op, _image(op.input, b), amounts.astype(np.int32), *op.inputs[2:])
+    return b.reshape(padded, op.output.shape)
+
+
+def _image(x: Tensor, b: Builder) -> Tensor:
+    return b.reshape(x, (1,) * (4 - x.rank) + x.shape)
+
+
+@lowering(ELEMENTWISE, fused=True)
+def broadcast_first(op: Op, b: Builder) -> Tensor | None:
+    """Each operand but a constant scalar gets the result's shape."""
+    shape = op.output.shape
+    operands = [t if t.is_constant and not t.rank else spread(t, shape, b) for t in op.inputs]
+    return b.clone(op, *operands) if operands != list(op.inputs) else None
+
+
+def spread(x: Tensor, shape: Sequence[Dim], b: Builder) -> Tensor:
+    """`x` broadcast to a static shape."""
+    if x.shape == tuple(shape):
+        return x
+    sizes = Tensor("", x.dtype, tuple(shape)).static_shape
+    if constant := x.constant:
+        constant = constant.with_rank(len(sizes))
+        for axis, size in enumerate(sizes):
+            constant = constant.take(np.arange(size) % constant.shape[axis], axis)
+        return b.constant(constant)
+    return b.op(Kind.BROADCAST_TO, x, sizes)
+
+
+@lowering(ELEMENTWISE, fused=True)
+def copy_repeated_operand(op: Op, b: Builder) -> Tensor | None:
+    """x op x reads x and a copy of x."""
+    if len(op.inputs) != 2 or op.inputs[0] is not op.inputs[1]:
+        return None
+    return b.clone(op, op.input, b.copy(op.input))
+
+
+@lowering((Kind.DEQUANTIZE, Kind.DENSIFY))
+def store_decoded(op: Op, b: Builder) -> Tensor | None:
+    """The file holds what the decoder would give."""
+    if not (constant := op.output.constant):
+        return None
+    return b.constant(constant.real if constant.dequantized else constant)
+
+
+@lowering((Kind.FULLY_CONNECTED, Kind.GATHER), fused=True, last_resort=True)
+def store_operands_decoded(op: Op, b: Builder) -> Sequence[Tensor] | None:
+    """For kernels that do not look through a DEQUANTIZE."""
+    decoded = {t: c.real for t in op.operands if t.producer and (c := t.constant) and c.dequantized}
+    if not decoded:
+        return None
+    return restated(op, b, *(Constant.of(decoded[t]) if t in decoded else t for t in op.inputs))

@@ -1,0 +1,148 @@
+"""Operators that move elements, as RESHAPE, SLICE and CONCATENATION."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from tflopt.ir import Constant, Kind, Op, Tensor, dims
+from tflopt.ops import spec_of
+from tflopt.ops.operands import axis_option, pairs, split_axis
+from tflopt.ops.slices import ranges_of
+from tflopt.passes.legalize.table import lowering
+from tflopt.rewrite import Builder, Refusal
+from tflopt.rewrite.match import only_moves
+from tflopt.targets.micro import MOST_PARTS
+
+
+def require_only_moves(op: Op) -> None:
+    if not only_moves(op):
+        raise Refusal("the operator changes the quantization")
+
+
+@lowering((Kind.SQUEEZE, Kind.EXPAND_DIMS))
+def as_reshape(op: Op, b: Builder) -> Tensor:
+    """They keep the elements in their order."""
+    require_only_moves(op)
+    return b.reshape(op.input, op.output.shape)
+
+
+@lowering((Kind.SLICE, Kind.STRIDED_SLICE))
+def as_plain_slice(op: Op, b: Builder) -> Tensor:
+    """Forwards and without masks; REVERSE_V2 and RESHAPE do the rest."""
+    require_only_moves(op)
+    ranges = ranges_of(op)
+    backwards = [axis for axis, part in enumerate(ranges) if part and part[0] > part[-1]]
+    x = b.slice(op.input, [p[::-1] if p and a in backwards else p for a, p in enumerate(ranges)])
+    for axis in backwards:
+        x = b.op(Kind.REVERSE_V2, x, [axis])
+    return b.reshape(x, op.output.shape)
+
+
+@lowering(Kind.PACK)
+def pack_by_concatenation(op: Op, b: Builder) -> Tensor:
+    """Each part gets the new axis first."""
+    require_only_moves(op)
+    axis, shape = axis_option(op, op.output.rank), op.input.shape
+    return b.concat([b.reshape(x, (*shape[:axis], 1, *shape[axis:])) for x in op.inputs], axis)
+
+
+@lowering((Kind.UNPACK, Kind.SPLIT, Kind.SPLIT_V))
+def split_by_slices(op: Op, b: Builder) -> Sequence[Tensor]:
+    """One SLICE for each result."""
+    require_only_moves(op)
+    (x,) = spec_of(op).data_of(op)
+    is_unpack = op.kind is Kind.UNPACK
+    axis = axis_option(op, x.rank) if is_unpack else split_axis(op)
+    sizes = [1 if is_unpack else dims.fixed(tensor.shape[axis]) for tensor in op.outputs]
+    parts = [b.slice_axis(x, axis, range(*ends)) for ends in pairwise([0, *accumulate(sizes)])]
+    return [b.reshape(part, old.shape) for part, old in zip(parts, op.outputs, strict=True)]
+
+
+@lowering(Kind.CONCATENATION)
+def concatenate_in_groups(op: Op, b: Builder) -> Tensor:
+    """A tree of narrow ones."""
+    require_only_moves(op)
+    return joined(op.inputs, axis_option(op, op.output.rank), b)
+
+
+def joined(parts: Sequence[Tensor], axis: int, b: Builder) -> Tensor:
+    while len(parts) > 1:
+        starts = range(0, len(parts), MOST_PARTS)
+        parts = [b.concat(parts[at : at + MOST_PARTS], axis) for at in starts]
+    return parts[0]
+
+
+@lowering(Kind.BROADCAST_TO)
+def broadcast_by_tiling(op: Op, b: Builder) -> Tensor:
+    """An axis of size 1 is repeated."""
+    require_only_moves(op)
+    x = b.reshape(op.input, (1,) * (op.output.rank - op.input.rank) + op.input.shape)
+    sizes = zip(x.shape, op.output.shape, strict=True)
+    counts = [1 if old == new else dims.fixed(new) for old, new in sizes]
+    return x if set(counts) <= {1} else b.op(Kind.TILE, x, counts)
+
+
+@lowering(Kind.TILE)
+def tile_by_broadcasting(op: Op, b: Builder) -> Tensor | None:
+    """If it repeats only axes of size 1."""
+    require_only_moves(op)
+    if all(old in (1, new) for old, new in zip(op.input.shape, op.output.shape, strict=True)):
+        return b.op(Kind.BROADCAST_TO, op.input, op.output.static_shape)
+    return None
+
+
+@lowering(Kind.TILE)
+def tile_by_concatenation(op: Op, b: Builder) -> Tensor:
+    """Copies of copies, so that many repeats need few operators."""
+    require_only_moves(op)
+    x = op.input
+    for axis, count in enumerate(op.ints(1)):
+        if count < 1:
+            raise Refusal("the result is empty")
+        parts: list[Tensor] = []
+        while count > MOST_PARTS:
+            count, odd = divmod(count, MOST_PARTS)
+            parts += [x] * odd
+            x = b.concat([x] * MOST_PARTS, axis)
+        x = joined(parts + [x] * count, axis, b)
+    return x
+
+
+@lowering((Kind.PAD, Kind.PADV2), last_resort=True)
+def pad_by_concatenation(op: Op, b: Builder) -> Tensor:
+    """The borders are constants."""
+    require_only_moves(op)
+    x, fill = op.input, op.optional(2)
+    value = fill.require_constant().stored.item() if fill else x.quant.zero_point if x.quant else 0
+
+    def border(axis: int, size: dims.Dim) -> list[Tensor]:
+        shape = [dims.fixed(size if a == axis else old) for a, old in enumerate(x.shape)]
+        values = np.full(shape, value, x.dtype.numpy)
+        return [b.constant(Constant(values, x.dtype, x.quant))] if size else []
+
+    for axis, (before, after) in enumerate(pairs(op, 1)):
+        if before or after:
+            x = b.concat([*border(axis, before), x, *border(axis, after)], axis)
+    return x
+
+
+@lowering(Kind.MIRROR_PAD, last_resort=True)
+def mirror_by_gathering(op: Op, b: Builder) -> Tensor:
+    """One axis at a time."""
+    require_only_moves(op)
+    x, mode = op.input, op.options["mode"].lower()
+    for axis, (before, after) in enumerate(pairs(op, 1)):
+        if before or after:
+            positions = np.arange(dims.fixed(x.shape[axis]), dtype=np.int32)
+            mirrored = np.pad(positions, (dims.fixed(before), dims.fixed(after)), mode)
+            x = b.op(Kind.GATHER, x, mirrored, axis=axis)
+    return x
+
+
+@lowering(Kind.SELECT)
+def select_with_broadcasting(op: Op, b: Builder) -> Tensor:
+    """A condition of rank 1 selects along the first axis."""
+    condition, *choices = op.inputs
+    shape = condition.shape + (1,) * (op.output.rank - condition.rank)
+    return b.op(Kind.SELECT_V2, b.reshape(condition, shape), *choices, like=op.output)
