@@ -1,5 +1,6 @@
 import pytest
 
+from support.samples import wasteful_bytes
 from tflopt.runtime.child import Child
 
 
@@ -7,3 +8,15 @@ from tflopt.runtime.child import Child
 def child():
     with Child() as process:
         yield process
+
+
+@pytest.fixture
+def source(tmp_path):
+    path = tmp_path / "in.tflite"
+    path.write_bytes(wasteful_bytes())
+    return path
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.tflite"

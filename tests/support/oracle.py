@@ -7,11 +7,16 @@ RESOLVERS = (OpResolverType.AUTO, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGAT
 
 
 def seeded_inputs(content, dynamic_size=3, seed=0):
-    """Signed floats, quantized values over their whole range, and 0 or 1 for plain integers."""
+    """Signed floats, quantized values over their whole range, and 0 or 1 for plain integers.
+
+    With no `dynamic_size`, dynamic axes have their stored sizes.
+    """
     generator = np.random.default_rng(seed)
     inputs = []
     for detail in Interpreter(model_content=content).get_input_details():
-        shape = [dynamic_size if size == -1 else size for size in detail["shape_signature"]]
+        shape = np.where(
+            detail["shape_signature"] < 0, dynamic_size or detail["shape"], detail["shape"]
+        )
         dtype = np.dtype(detail["dtype"])
         if dtype.kind == "S":
             inputs.append(np.full(shape, b"text"))
@@ -35,7 +40,10 @@ def run_model(content, inputs, resolver=OpResolverType.AUTO):
     for detail, value in zip(details, inputs, strict=True):
         interpreter.set_tensor(detail["index"], value)
     interpreter.invoke()
-    return [interpreter.get_tensor(d["index"]) for d in interpreter.get_output_details()]
+    return [
+        interpreter.get_tensor(d["index"]) if all(d["shape"]) else np.zeros(d["shape"], d["dtype"])
+        for d in interpreter.get_output_details()
+    ]
 
 
 def interface(content):

@@ -3,7 +3,8 @@
 from support.oracle import assert_same_results
 from tflopt.formats import dumps, loads
 from tflopt.ir import Format
-from tflopt.pipeline import Options, rewrite
+from tflopt.options import Options
+from tflopt.pipeline import rewrite
 from tflopt.runtime.child import Child
 
 

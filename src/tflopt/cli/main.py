@@ -67,5 +67,7 @@ for command in (bench, inspect, optimize, passes, recipes, verify):
 
 def main() -> None:
     # An exit unwinds the stack, and so removes the draft file and the child process.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        if signal.getsignal(signal.Signals[name]) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(signal.Signals[name], lambda number, frame: sys.exit(128 + number))
     cli(prog_name="tflopt")

@@ -11,6 +11,7 @@ from pathlib import Path
 from tflopt.errors import InputError, OutputError
 from tflopt.formats.reader import read_model
 from tflopt.formats.schema import IDENTIFIERS
+from tflopt.formats.strangers import what_it_is
 from tflopt.ir import Format, Model
 
 
@@ -29,7 +30,7 @@ def loads(content: bytes | mmap.mmap) -> Model:
     for file_format, identifier in IDENTIFIERS.items():
         if content[4:8] == identifier:
             return read_model(memoryview(content), file_format)
-    raise InputError("it is not a TFLite or Circle model" if len(content) else "it is empty")
+    raise InputError(what_it_is(content[:64]))
 
 
 def format_for(path: Path, otherwise: Format) -> Format:

@@ -16,6 +16,7 @@ from tflopt.formats.tensors import link_scale_tensors, read_tensor
 from tflopt.formats.unpack import Unpacker
 from tflopt.ir import ABSENT, Array, Format, Graph, Model, Op, Origin, Record, Signature, Tensor
 from tflopt.ops.effects import pin_side_effects
+from tflopt.ops.validity import defect
 
 T = TypeVar("T")
 
@@ -155,7 +156,7 @@ class _Reader:
             if tensor.producer or tensor.is_input or tensor in outputs[:index]:
                 raise InputError(f"tensor '{tensor.name}' is written twice")
         custom_options = self._bytes(fields, "custom_options", "large_custom_options_")
-        return Op(
+        op = Op(
             kind,
             inputs,
             outputs,
@@ -166,6 +167,9 @@ class _Reader:
             version,
             stored=fields,
         )
+        if problem := defect(op):
+            raise InputError(f"a {op.type_name} operator in it {problem}")
+        return op
 
 
 def _callees_first(graphs: list[Graph]) -> list[Graph]:

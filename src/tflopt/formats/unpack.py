@@ -10,12 +10,18 @@ from tflopt.ir import Format, Record
 
 _NEWER = "it may come from a newer schema"
 
+# Tables may be shared, so a small file could otherwise unfold into billions of them.
+_MOST_SHARING = 4
+_SPARE_BYTES = 1 << 16
+_LEAST_TABLE_BYTES = 8
+
 
 class Unpacker:
     def __init__(self, content: memoryview, file_format: Format) -> None:
         self._content = content
         self._format = file_format
         self._vtables: dict[tuple[Table, int], tuple[int, list[tuple[Field, int]]]] = {}
+        self._allowance = _SPARE_BYTES + _MOST_SHARING * len(content)
         self.extent = 0
         """Where the last thing that was read ends."""
 
@@ -32,6 +38,11 @@ class Unpacker:
                 raise InputError("it is truncated or damaged: data lies past its end")
             self.extent = end
 
+    def _spend(self, size: int) -> None:
+        self._allowance -= size
+        if self._allowance < 0:
+            raise InputError("it is damaged: it lists more tables than its size allows")
+
     def _record(self, reader: Any) -> Record:
         table = schema.table(self._format, type(reader).__name__)
         fields = {}
@@ -45,6 +56,7 @@ class Unpacker:
         if field.layout is Layout.NUMBERS:
             numbers = getattr(reader, f"{field.accessor}AsNumpy")()
             self.reach(reader._tab.Vector(offset) + numbers.nbytes)
+            self._spend(numbers.nbytes if numbers.itemsize > 1 else 0)
             return numbers
         read = getattr(reader, field.accessor)
         if field.layout is Layout.TABLES:
@@ -64,6 +76,7 @@ class Unpacker:
             return self._record(member)
         if isinstance(value, bytes):
             self.reach(reader._tab.Vector(offset) + reader._tab.VectorLen(offset) + 1)
+            self._spend(len(value))
             return value.decode(errors="surrogateescape")
         return self._record(value)
 
@@ -78,6 +91,7 @@ class Unpacker:
             self._vtables[table, vtable] = self._check_vtable(table, vtable)
         size, fields = self._vtables[table, vtable]
         self.reach(position + size)
+        self._spend(max(size, _LEAST_TABLE_BYTES))
         if table.name == "SubGraph":
             self._check_retired_data_format(position, vtable)
         return fields

@@ -1,0 +1,60 @@
+"""The operands that each operator must have, so that no pass or target has to ask."""
+
+import re
+
+from tflopt.ir import ABSENT, Kind, Op, Tensor
+from tflopt.ops.table import spec_of
+
+# One letter for each operand: i is an integer, x any value, and . may also be absent.
+_FORMS = {
+    "x": "SOFTMAX LOG_SOFTMAX L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION SQUEEZE UNPACK SHAPE "
+    "RANK MAX_POOL_2D AVERAGE_POOL_2D L2_POOL_2D DEPTH_TO_SPACE SPACE_TO_DEPTH DENSIFY WHERE",
+    "xi": "TRANSPOSE EXPAND_DIMS PAD MIRROR_PAD TILE BROADCAST_TO REVERSE_V2 GATHER GATHER_ND "
+    "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR CUMSUM TOPK_V2",
+    "xii": "SLICE SPLIT_V SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND",
+    "xiii": "STRIDED_SLICE",
+    "xx": "BATCH_MATMUL RMS_NORM",
+    "xxx": "SELECT SELECT_V2 RANGE INSTANCE_NORM ROPE",
+    "xx.?": "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
+    "ixx.?": "TRANSPOSE_CONV",
+    "x.?": "RESHAPE",
+    "xix": "PADV2",
+    "xxi": "DYNAMIC_UPDATE_SLICE",
+    "ix": "SPLIT FILL EMBEDDING_LOOKUP",
+    "x+": "CONCATENATION PACK ADD_N",
+}
+_FORM_OF = {Kind[name]: form for form, names in _FORMS.items() for name in names.split()}
+_SEVERAL_RESULTS = (Kind.SPLIT, Kind.SPLIT_V, Kind.UNPACK, Kind.TOPK_V2)
+
+
+def defect(op: Op) -> str | None:
+    """Why no kernel could take this operator, as far as its operand list shows."""
+    form = _form(op)
+    if form is None:
+        return None
+    if not re.fullmatch(form.replace("x", "[iv]"), "".join(map(_letter, op.inputs))):
+        return "has the wrong number or type of operands"
+    if not op.outputs or (len(op.outputs) > 1 and op.kind not in _SEVERAL_RESULTS):
+        return f"has {len(op.outputs)} results"
+    weights = spec_of(op).weights
+    filter_rank = 2 if op.kind is Kind.FULLY_CONNECTED else 4
+    if (
+        weights
+        and (filter_ := op.inputs[weights.filter]).is_literal
+        and filter_.rank != filter_rank
+    ):
+        return f"has a filter of rank {filter_.rank}"
+    return None
+
+
+def _form(op: Op) -> str | None:
+    spec = spec_of(op)
+    if op.kind in _FORM_OF or op.kind is Kind.CUSTOM:
+        return _FORM_OF.get(op.kind)
+    if spec.elementwise:
+        return "xx" if spec.data is None else "x"
+    return "xi" if spec.reduces else None
+
+
+def _letter(tensor: Tensor) -> str:
+    return "-" if tensor is ABSENT else "i" if tensor.dtype.is_integer else "v"
