@@ -20,7 +20,7 @@ class Cpu(Target):
 
     def objection(self, change: Change) -> str | None:
         """The rules for this target ask for a clear gain, so nothing that passes undoes them."""
-        if any(any(op.subgraphs) for op in change.removed):
+        if any(any(op.subgraphs) for op in (*change.removed, *change.added)):
             return None  # The cost model does not look into the graphs that an operator calls.
         if is_faster(change.removed, change.added):
             return "it would be slower on XNNPACK"

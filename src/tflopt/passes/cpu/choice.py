@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 
-from tflopt.ir import Kind, Op, Tensor
+from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.rewrite import Builder, Effect, Refusal, Stage, rule
 from tflopt.rewrite.impact import Impact
 from tflopt.targets.cpu import Cpu
@@ -16,15 +16,14 @@ Proposer = Callable[[Op, Builder], Iterator[Tensor | Pairs]]
 def cpu_rule(
     name: str, on: Kind | Iterable[Kind], level: int = 3, effect: Effect = Effect.ROUNDING
 ) -> Callable[[Proposer], Proposer]:
-    """Registers a generator of replacements. It gets operators with fused activations too.
-
-    With a `level` below 3, it there replaces only what falls back, in a file with room for that.
-    """
+    """Registers a generator of replacements. It gets operators with fused activations too."""
 
     def register(propose: Proposer) -> Proposer:
         @wraps(propose)
         def choose(op: Op, b: Builder) -> Pairs | None:
-            if not (b.named or b.session.settings.level >= 3 or _is_affordable(op, b)):
+            if op.output.dtype is DType.INT16:
+                return None  # It is judged once its region runs in float.
+            if not is_affordable(op, b):
                 return None
             proposals = [{op.output: p} if isinstance(p, Tensor) else p for p in propose(op, b)]
             return fastest(proposals, b) if proposals else None
@@ -55,6 +54,9 @@ def fastest(proposals: Iterable[Pairs], b: Builder) -> Pairs:
     return best
 
 
-def _is_affordable(op: Op, b: Builder) -> bool:
+def is_affordable(op: Op, b: Builder) -> bool:
+    """Below -O3 only what falls back is replaced, and only in a file with room for that."""
+    if b.named or b.session.settings.level >= 3:
+        return True
     target = b.session.target
     return isinstance(target, Cpu) and bool(target.refusal(op)) and target.has_room_for_stand_ins
