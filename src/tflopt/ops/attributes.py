@@ -47,7 +47,7 @@ def attributes(op: Op) -> Mapping[str, Any]:
         root = flexbuffers.GetRoot(op.custom_options)
         if op.custom_code.startswith(FLEX):
             return _from_node_def(bytes(root.AsVector[1].AsStringBytes))
-        return dict(root.AsMap.Value)
+        return {k: tuple(v) if isinstance(v, list) else v for k, v in root.AsMap.Value.items()}
     except (ValueError, TypeError, IndexError, KeyError, struct.error) as error:
         raise Refusal(f"the options of {op.type_name} are unreadable") from error
 
@@ -62,7 +62,7 @@ def _from_node_def(data: bytes) -> dict[str, Any]:
     found = {}
     for entry in entries:
         for field, value in entry.value.ListFields():
-            plain = list(value.i) if field.name == "list" else value
+            plain = tuple(value.i) if field.name == "list" else value
             found[entry.key] = value.decode(errors="replace") if field.name == "s" else plain
     return found
 

@@ -76,7 +76,7 @@ def _pooling(op: Op) -> Op:
 
 
 def _is_spatial(sizes: object) -> bool:
-    return isinstance(sizes, list) and len(sizes) == 4 and sizes[0] == sizes[3] == 1 <= min(sizes)
+    return isinstance(sizes, tuple) and len(sizes) == 4 and sizes[0] == sizes[3] == 1 <= min(sizes)
 
 
 def _same_names(types: tuple[DType, ...], **kinds: Kind) -> dict[str, Equal]:

@@ -30,9 +30,12 @@ def unroll_whole(model: Model, edit: Editor) -> None:
     """All steps, where the pass is named or the target cannot run the loop."""
 
     def unroll(op: Op, b: Builder) -> Results:
-        if not (b.named or any(map(b.session.target.obstacle, with_callees([op])))):
-            return None
-        return unrolled(Loop(op), b)
+        ops = with_callees([op])
+        # Neither target can resize a tensor from one step to the next.
+        resizes = not all(tensor.is_static for inner in ops for tensor in inner.outputs)
+        is_needed = resizes or any(map(b.session.target.obstacle, ops))
+        is_enough = all(tensor.is_static for tensor in op.inputs)
+        return unrolled(Loop(op), b) if b.named or (is_needed and is_enough) else None
 
     replace_calls(model, edit, Kind.WHILE, unroll)
 
