@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tflopt.errors import InputError
-from tflopt.formats import load
-from tflopt.ir import Model
+from tflopt.formats import dumps, load
+from tflopt.ir import Format, Model
 from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.timing import Job, Timing, time_in_turn
-from tflopt.verify.outputs import _runnable, _seeded
+from tflopt.verify.samples import Sizes, Style, seeded
+from tflopt.verify.standins import stand_in
 
 
 class Subject(NamedTuple):
@@ -26,9 +27,13 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, path: Path, child: Child) -> "Subject":
         model = load(path)
-        source = _runnable(model, path, child)
+        runnable = stand_in(model, path, child)
+        source = dumps(runnable, Format.TFLITE) if isinstance(runnable, Model) else runnable
         generator = np.random.default_rng(0)
-        return cls(path, model, Job(source, [_seeded(t, generator) for t in model.main.inputs]))
+        values = [
+            seeded(t, Sizes().shape_of(t), Style.SIGNED, generator) for t in model.main.inputs
+        ]
+        return cls(path, model, Job(source, values))
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,32 @@ from __future__ import annotations
 import faulthandler
 import os
 import pickle
+import resource
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, ParamSpec, Self, TypeVar, cast
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-TIME_LIMIT = 300.0
+TIME_LIMIT = 120.0
+_BRIEF = 160
 _TIMED_OUT = 1  # The status with which faulthandler ends a process.
 
 
 class RunError(Exception):
     """The runtime refused a model, crashed on it or took too long."""
+
+    @property
+    def brief(self) -> str:
+        return textwrap.shorten(str(self), _BRIEF, placeholder="...")
+
+
+class Timeout(RunError):
+    """The runtime took too long."""
 
 
 class Child:
@@ -29,6 +40,7 @@ class Child:
         self, time_limit: float = TIME_LIMIT, environment: dict[str, str] | None = None
     ) -> None:
         self.time_limit = time_limit
+        self._memory_limit: int | None = None
         self.environment = environment
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -44,19 +56,30 @@ class Child:
             )
         return self._process
 
+    @contextmanager
+    def limited(self, seconds: float, memory: int) -> Iterator[None]:
+        """Other limits for the calls in the block. Mapped files do not count as memory."""
+        usual = self.time_limit, self._memory_limit
+        self.time_limit, self._memory_limit = seconds, memory
+        try:
+            yield
+        finally:
+            self.time_limit, self._memory_limit = usual
+
     def call(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Runs a module-level function there. Whatever goes wrong is a `RunError`."""
         process = self.start()
         assert process.stdin and process.stdout
         try:
-            pickle.dump((self.time_limit, function, args, kwargs), process.stdin)
+            request = self.time_limit, self._memory_limit, function, args, kwargs
+            pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
             succeeded, result = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError) as error:
             status = process.wait()
             self.close()
             if status == _TIMED_OUT:
-                raise RunError(f"the runtime took over {self.time_limit:g} s") from error
+                raise Timeout(f"the runtime took over {self.time_limit:g} s") from error
             raise RunError(f"the runtime crashed (status {status})") from error
         if not succeeded:
             raise RunError(result)
@@ -82,8 +105,11 @@ def _serve() -> None:
     import tflopt.runtime.litert  # noqa: F401  (loads while the parent still works)
 
     requests = os.fdopen(0, "rb")
+    usual, most = resource.getrlimit(resource.RLIMIT_DATA)
     while requests.peek(1):
-        time_limit, function, args, kwargs = pickle.load(requests)
+        time_limit, memory_limit, function, args, kwargs = pickle.load(requests)
+        if memory_limit and not 0 <= usual < memory_limit:
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, most))
         faulthandler.dump_traceback_later(time_limit, exit=True)
         reply: tuple[bool, Any]
         try:
@@ -91,8 +117,10 @@ def _serve() -> None:
         except Exception as error:
             reply = False, " ".join(str(error).split()) or type(error).__name__
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(reply, replies)
+        resource.setrlimit(resource.RLIMIT_DATA, (usual, most))
+        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
+        del args, kwargs, reply
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ def open_interpreter(source: Source, kernels: Kernels, **options: Any) -> Any:
     return Interpreter(model_content=source, **options)
 
 
-def run(source: Source, kernels: Kernels, calls: Sequence[Call]) -> list[list[NDArray[Any]]]:
+def run(
+    source: Source, kernels: Kernels, calls: Sequence[Call], most_bytes: float = float("inf")
+) -> list[list[NDArray[Any]]]:
     """The calls share one interpreter, so state carries from each to the next."""
     interpreter = open_interpreter(source, kernels)
     native = interpreter._interpreter  # The public class runs other subgraphs only by signature.
@@ -47,7 +49,17 @@ def run(source: Source, kernels: Kernels, calls: Sequence[Call]) -> list[list[ND
                 native.ResizeInputTensor(index, np.array(value.shape, np.int32), False, graph)
         native.AllocateTensors(graph)
         for index, value in inputs.items():
-            native.SetTensor(index, value, graph)
+            native.SetTensor(index, np.require(value, requirements="C"), graph)
         native.Invoke(graph)
-        results.append([native.GetTensor(index, graph) for index in outputs])
+        results.append([_read(native, index, graph) for index in outputs])
+        most_bytes -= sum(array.nbytes for array in results[-1])
+        if most_bytes < 0:
+            raise MemoryError("its results are over the limit on their size")
     return results
+
+
+def _read(native: Any, index: int, graph: int) -> NDArray[Any]:
+    shape = native.TensorSize(index, graph)
+    if 0 in shape:  # LiteRT refuses to read a tensor without bytes.
+        return np.zeros(shape, native.TensorType(index, graph))
+    return np.asarray(native.GetTensor(index, graph))

@@ -1,5 +1,6 @@
-"""Compares two models on LiteRT."""
+"""Compares two models on LiteRT: each changed region on its own, and the final outputs."""
 
-from tflopt.verify.outputs import Verdict, verify
+from tflopt.verify.comparison import verify
+from tflopt.verify.verdict import Verdict
 
 __all__ = ["Verdict", "verify"]

@@ -1,106 +1,126 @@
-"""Compares the final outputs of two models, for every entry point and on both sets of kernels."""
+"""Compares the final outputs of the two files, run as their users run them."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
+from tflopt.errors import ModelsDifferError
+from tflopt.ir import Kind, Model, Op
+from tflopt.rewrite import Effect
+from tflopt.runtime.child import RunError
+from tflopt.runtime.litert import Kernels
+from tflopt.verify import tolerance
+from tflopt.verify.blame import called_graphs
+from tflopt.verify.context import Context
+from tflopt.verify.judging import Case, excess
+from tflopt.verify.links import Link, has_values
+from tflopt.verify.regional import RegionCheck
+from tflopt.verify.runner import Values
+from tflopt.verify.samples import Sample
+from tflopt.verify.trace import foreign_ops
 
-from tflopt.errors import InputError, ModelsDifferError
-from tflopt.formats import dumps, load
-from tflopt.ir import Array, DType, Format, Graph, Model, Tensor, dims
-from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS
-from tflopt.rewrite.engine import run_plan
-from tflopt.rewrite.plan import make_plan
-from tflopt.rewrite.session import Session, Settings
-from tflopt.runtime.child import Child, RunError
-from tflopt.runtime.litert import Call, Kernels, Source, run
-from tflopt.targets import Limits, Target
+_SLACK = 4
+_DEPTH = 16
+"""How much further than one region a whole model may be off, before it is shaken."""
 
-FLOAT_TOLERANCE = 1e-4
-HALF_TOLERANCE = 1e-2
-QUANTIZED_STEPS = 2
-
-
-@dataclass
-class Verdict:
-    compared: int = 0
-    unchecked: list[str] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        head = "verified" if self.compared else "not verified"
-        return "; ".join([head, *self.unchecked])
+_JUMPS = (
+    Kind.ARG_MAX, Kind.ARG_MIN, Kind.TOPK_V2, Kind.FLOOR, Kind.CEIL, Kind.ROUND, Kind.SIGN,
+    Kind.FLOOR_DIV, Kind.FLOOR_MOD, Kind.ATAN2, Kind.CUSTOM,
+)  # fmt: skip
 
 
-def verify(
-    original: Path,
-    candidate: Path,
-    child: Child,
-    session: Session | None = None,
-    inputs: Path | None = None,
-) -> Verdict:
-    """Raises `ModelsDifferError`, or says what was compared and what could not be."""
-    before, after = load(original), load(candidate)
-    verdict = Verdict()
-    tensors = (tensor for graph in before.graphs for tensor in graph.tensors)
-    has_half = any(tensor.dtype is DType.FLOAT16 for tensor in tensors)
-    if len(before.entry_graphs) != len(after.entry_graphs):
-        raise ModelsDifferError("the models have different entry points")
-    try:
-        sources = [_runnable(before, original, child), _runnable(after, candidate, child)]
-    except InputError as error:
-        return Verdict(unchecked=[str(error)])
-    for old, new in zip(before.entry_graphs, after.entry_graphs, strict=True):
-        generator = np.random.default_rng(0)
-        values = [_seeded(tensor, generator) for tensor in old.inputs]
+class OutputCheck:
+    def __init__(
+        self, context: Context, regions: RegionCheck, sources: tuple[Path | Model, Path | Model]
+    ) -> None:
+        self._context, self._regions, self._sources = context, regions, sources
+        self._pair = pair = regions.matching.pair
+        self.links = [link for link in pair.outputs if has_values(link.new)]
+        self.telling: set[Link] = set()
+        self.are_close = True
+        """Whether every output so far was within the limit of a single region."""
+        self.has_run = False
+
+    def run_original(self, sample: Sample) -> dict[Kernels, list[Values]]:
+        """Raises the last `RunError` if no kernels run it."""
+        context, graph = self._context, self._pair.old
+        results = {}
         for kernels in Kernels:
+            number = context.before.graphs.index(graph)
             try:
-                expected = child.call(run, sources[0], kernels, [_call(before, old, values)])[0]
+                run = context.runner.whole(self._sources[0], graph, number, kernels, sample.calls)
             except RunError as error:
-                verdict.unchecked.append(f"the original does not run on {kernels}: {error}")
-                continue
+                failure = error
+            else:
+                results[kernels] = [a | b for a, b in zip(sample.calls, run, strict=True)]
+        if not results:
+            raise failure
+        self.has_run = True
+        return results
+
+    def check(self, sample: Sample, expected: dict[Kernels, list[Values]]) -> list[str]:
+        """Returns what is wrong."""
+        context, pair = self._context, self._pair
+        fed = [context.feed(pair, pair.inputs, call) for call in sample.calls]
+        number, blame = context.after.graphs.index(pair.new), context.history.everything
+        problems = []
+        for kernels, wanted in expected.items():
             try:
-                actual = child.call(run, sources[1], kernels, [_call(after, new, values)])[0]
+                got = context.runner.whole(self._sources[1], pair.new, number, kernels, fed)
             except RunError as error:
-                raise ModelsDifferError(f"the result fails on {kernels}: {error}") from error
-            for tensor, want, got in zip(old.outputs, expected, actual, strict=True):
-                _compare(tensor, want, got, HALF_TOLERANCE if has_half else FLOAT_TOLERANCE)
-            verdict.compared += 1
-    return verdict
+                if foreign := foreign_ops(pair.new.ops, runs_custom=True):
+                    context.verdict.note(f"outputs not compared: {next(iter(foreign.values()))}")
+                    return []
+                message = f"the result fails on {kernels}: {error.brief}{blame.advice()}"
+                raise ModelsDifferError(message) from error
+            others = [calls for calls in expected.values() if calls is not wanted]
+            ops = self._changed_ops()
+            base = tolerance.precision_of(ops, blame.effect) if ops else tolerance.MOVED
+            case = Case(self.links, wanted, got, kernels, base, others, _SLACK)
+            found = self._judge(case, ops)
+            problems += [f"output '{k.old.name}' {why}{blame.advice()}" for k, why in found.items()]
+        return problems
+
+    def _judge(self, case: Case, ops: list[Op]) -> dict[Link, str]:
+        verdict, pair = self._context.verdict, self._pair
+        for change in case.changes():
+            if change.share > (verdict.output_change.share if verdict.output_change else 0):
+                verdict.output_change = change
+        self.are_close &= all(case.error(link).within(case.limit(link)) for link in self.links)
+        outputs = [(link, call[link.old]) for link in self.links for call in case.wanted]
+        self.telling.update(link for link, v in outputs if tolerance.is_telling(v, link.old))
+        # The regions have been compared, and past a jump the smallest rounding changes everything.
+        is_chaotic = bool(ops) and _has_jumps(pair.old.ops)
+        is_lossy = self._context.history.everything.effect is Effect.LOSSY
+        if (
+            is_lossy
+            or is_chaotic
+            or _is_random(pair.old.ops)
+            or tolerance.has_nan(v for _, v in outputs)
+        ):
+            return case.misshapen()
+        relative, steps, noise = max(case.precision, tolerance.EXACT)
+        case.precision = tolerance.Precision(relative * _DEPTH, steps, noise * _DEPTH)
+        return excess(case, self._context, set(ops), set(pair.old.inputs))
+
+    def _changed_ops(self) -> list[Op]:
+        check = self._regions
+        ops = [op for region in check.regions for op in region.old_ops + region.new_ops]
+        return ops + [op for op, _ in check.callees]
 
 
-def _runnable(model: Model, path: Path, child: Child) -> Source:
-    if model.format is Format.TFLITE:
-        return path
-    session = Session(model, Format.TFLITE, Target(model, Limits()), Settings(), child)
-    run_plan(session, *make_plan(0, [EXPAND_CIRCLE_OPS], [], ""))
-    return dumps(model, Format.TFLITE)
+def _everywhere(ops: list[Op]) -> list[Op]:
+    return [*ops, *(op for graph in called_graphs(ops) for op in graph.ops)]
 
 
-def _seeded(tensor: Tensor, generator: np.random.Generator) -> Array:
-    shape = dims.hints(tensor.shape)
-    if tensor.dtype is DType.STRING:
-        return np.full(shape, b"text")
-    if tensor.dtype.is_float:
-        return np.asarray(generator.standard_normal(shape), tensor.dtype.numpy)
-    low, high = tensor.dtype.limits if tensor.quant else (0, 1)
-    return np.asarray(generator.integers(low, high + 1, shape), tensor.dtype.numpy)
+def _has_jumps(ops: list[Op]) -> bool:
+    """Whether an operator makes a choice from real values."""
+    return any(
+        any(tolerance.is_real(t) and not t.is_constant for t in op.operands)
+        and (op.kind in _JUMPS or not all(map(tolerance.is_real, op.outputs)))
+        for op in _everywhere(ops)
+        if op.kind not in (Kind.SHAPE, Kind.RANK) and not any(op.subgraphs)
+    )
 
 
-def _call(model: Model, graph: Graph, inputs: list[Array]) -> Call:
-    numbers = {tensor: number for number, tensor in enumerate(graph.tensors)}
-    values = {numbers[t]: value for t, value in zip(graph.inputs, inputs, strict=False)}
-    return Call(model.graphs.index(graph), values, [numbers[t] for t in graph.outputs])
-
-
-def _compare(tensor: Tensor, want: Array, got: Array, tolerance: float) -> None:
-    if (want.shape, want.dtype) != (got.shape, got.dtype):
-        raise ModelsDifferError(f"output '{tensor.name}' has another shape or type")
-    if want.dtype.kind == "f":
-        scale = np.abs(want[np.isfinite(want)]).max(initial=0)
-        same = np.allclose(got, want, rtol=0, atol=tolerance * scale, equal_nan=True)
-    elif tensor.quant:
-        same = np.allclose(got.astype(int), want.astype(int), rtol=0, atol=QUANTIZED_STEPS)
-    else:
-        same = np.array_equal(got, want)
-    if not same:
-        raise ModelsDifferError(f"output '{tensor.name}' differs")
+def _is_random(ops: list[Op]) -> bool:
+    kinds = (Kind.MULTINOMIAL, Kind.RANDOM_STANDARD_NORMAL, Kind.RANDOM_UNIFORM)
+    return any(op.kind in kinds for op in _everywhere(ops))

@@ -1,0 +1,62 @@
+"""What the parts of one comparison share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from tflopt.ir import Model, Tensor, dims
+from tflopt.rewrite.session import Session
+from tflopt.runtime.child import RunError
+from tflopt.verify.blame import History
+from tflopt.verify.interface import GraphPair
+from tflopt.verify.links import Link
+from tflopt.verify.matching import Matching
+from tflopt.verify.runner import Runner, Values
+from tflopt.verify.verdict import Change, Verdict
+
+T = TypeVar("T")
+
+
+class Fault(NamedTuple):
+    tensor: Tensor
+    message: str
+
+
+@dataclass(eq=False)
+class Context:
+    before: Model
+    after: Model
+    session: Session | None
+    history: History
+    runner: Runner
+    verdict: Verdict = field(default_factory=Verdict)
+    runs_custom: bool = False
+    """Whether LiteRT has the original's custom operators."""
+    faults: dict[Tensor, Fault] = field(default_factory=dict)
+    visited: set[object] = field(default_factory=set)
+    """The called graphs that have had the current sample."""
+    _checks: dict[Matching, Any] = field(default_factory=dict)
+
+    def check_of(self, matching: Matching, make: Callable[["Context", Matching], T]) -> T:
+        """One for each graph, however many operators call it."""
+        if matching not in self._checks:
+            self._checks[matching] = make(self, matching)
+        check: T = self._checks[matching]
+        return check
+
+    def feed(self, pair: GraphPair, links: Iterable[Link], values: Values) -> Values:
+        """The original's values as the candidate takes them. Inputs that a pass added are zero."""
+        linked = {link.new for link in pair.inputs}
+        added = (tensor for tensor in pair.new.inputs if tensor not in linked)
+        fed = {t: np.zeros(dims.hints(t.shape), t.dtype.numpy) for t in added}
+        try:
+            return fed | {link.new: link.to_new(values[link.old]) for link in links}
+        except ValueError as error:
+            raise RunError(f"a tensor does not fit its recorded layout: {error}") from error
+
+    def record_loss(self, passes: Iterable[str], change: Change) -> None:
+        for name in passes:
+            known = self.verdict.lossy.setdefault(name, change)
+            self.verdict.lossy[name] = max(known, change, key=lambda change: change.share)

@@ -1,0 +1,48 @@
+"""A tensor of the candidate that should hold the values of one of the original."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tflopt.ir import Array, DType, Tensor
+from tflopt.ir.perms import invert
+
+Views = tuple[tuple[str, tuple[int, ...]], ...]
+
+
+@dataclass(frozen=True)
+class Link:
+    old: Tensor
+    new: Tensor
+    views: Views = ()
+    """As in `Origin`."""
+
+    @property
+    def keeps_type(self) -> bool:
+        return (self.old.dtype, self.old.quant) == (self.new.dtype, self.new.quant)
+
+    def to_new(self, values: Array) -> Array:
+        for how, argument in self.views:
+            values = values.transpose(argument) if how == "transpose" else values.reshape(argument)
+        return _converted(values, self.old, self.new)
+
+    def to_old(self, values: Array) -> Array:
+        """For an input or an output, whose views are all transposes."""
+        for _, perm in reversed(self.views):
+            values = values.transpose(invert(perm))
+        return _converted(values, self.new, self.old)
+
+
+def has_values(tensor: Tensor) -> bool:
+    """Whether its values can be read from an interpreter and handed to another."""
+    is_plain = tensor.dtype.numpy is not None and (tensor.dtype.bits or 0) >= 8
+    return (is_plain or tensor.dtype is DType.STRING) and not (tensor.is_variable or tensor.opaque)
+
+
+def _converted(values: Array, source: Tensor, target: Tensor) -> Array:
+    if (source.dtype, source.quant) == (target.dtype, target.quant):
+        return values
+    real = source.quant.dequantize(values) if source.quant else values
+    if target.quant:
+        return target.quant.quantize(real, target.dtype)
+    return np.asarray(real, target.dtype.numpy)

@@ -1,0 +1,106 @@
+"""Measures what rounding can do to a result, by running the original with noise of that size.
+
+No fixed limit fits every region: a difference of large values, a quantized step before a large
+factor or a layer that quantizes its input can each turn one rounding into a visible change.
+"""
+
+from collections.abc import Container
+from dataclasses import replace
+
+import numpy as np
+
+from tflopt.errors import Refusal
+from tflopt.ir import Array, DType, Kind, Op, Tensor, dims
+from tflopt.ops import spec_of
+from tflopt.rewrite.shorthands import Shorthands
+from tflopt.verify.blame import called_graphs
+from tflopt.verify.excerpt import Excerpt
+
+SHAKES = 3
+
+_MOST_NOISE = 1 << 16
+_NOISE_BUDGET = 1 << 25
+_HIGHEST_RANK = 6
+
+
+def shake(excerpt: Excerpt, ops: Container[Op], noise: float, seed: int) -> Excerpt:
+    """Changes the excerpt so that each of `ops` reads operands that were rounded anew.
+
+    Given quantized values stay as they are: both models get the very same ones.
+    """
+    rng = np.random.default_rng(seed)
+    most = min(_MOST_NOISE, max(64, _NOISE_BUDGET // (len(excerpt.ops) or 1)))
+    # Equal values round alike, so the last shake has the same noise all over a channel.
+    b = _Shaker(rng, noise, most, per_channel=seed == SHAKES - 1)
+    rounded: set[Tensor] = set()
+    for source, op in zip(excerpt.sources, excerpt.ops, strict=True):
+        if source in ops:
+            moves = spec_of(op).copies and not any(t in rounded for t in op.inputs)
+            rounded.update(() if moves else op.outputs)
+        is_coarse = source in ops and _quantizes_inputs(op)
+        operands = [
+            b.shaken(t, is_coarse) if t in rounded or (source in ops and not t.quant) else t
+            for t in op.inputs
+        ]
+        if op.kind in (Kind.SQRT, Kind.RSQRT, Kind.LOG) and op.input.quant:
+            operands[0] = b.positive(operands[0])
+        b.staged.append(replace(op, inputs=tuple(operands)))
+    excerpt.rewrite(b.staged)
+    return excerpt
+
+
+def _quantizes_inputs(op: Op) -> bool:
+    """Whether it, or what it calls, rounds float values to 8 bits as it runs."""
+    for part in (op, *(inner for graph in called_graphs([op]) for inner in graph.ops)):
+        is_layer = spec_of(part).weights or part.kind is Kind.BATCH_MATMUL or part.pinned
+        has_integer_weights = any(t.is_literal and (t.quant or t.opaque) for t in part.operands)
+        is_float = any(tensor.dtype.is_float for tensor in part.outputs)
+        if is_layer and has_integer_weights and is_float:
+            return True
+    return False
+
+
+class _Shaker(Shorthands):
+    def __init__(self, rng: np.random.Generator, noise: float, most: int, per_channel: bool):
+        super().__init__()
+        self._rng, self._noise, self._most, self._per_channel = rng, noise, most, per_channel
+        self._done: dict[tuple[Tensor, bool], Tensor] = {}
+
+    def shaken(self, x: Tensor, is_coarse: bool) -> Tensor:
+        is_value = x.dtype is DType.FLOAT32 or (x.quant and x.dtype.bits in (8, 16))
+        is_stored = x.is_constant or x.is_variable or x.opaque or not (x.producer or x.graph)
+        if not is_value or is_stored or x.rank > _HIGHEST_RANK:
+            return x
+        if (x, is_coarse) not in self._done:
+            count = len(self.staged)
+            try:
+                self._done[x, is_coarse] = self._with_noise(x, is_coarse)
+            except Refusal:
+                del self.staged[count:]
+                return x
+        return self._done[x, is_coarse]
+
+    def positive(self, x: Tensor) -> Tensor:
+        return self.op(Kind.QUANTIZE, self.op(Kind.ABS, self.op(Kind.DEQUANTIZE, x)), like=x)
+
+    def _with_noise(self, x: Tensor, is_coarse: bool) -> Tensor:
+        pattern = self._pattern(x)
+        if x.quant:
+            # One value in six moves a step, which is as much noise as two roundings make.
+            reach = min(1.4, 0.6 + 4 / np.sqrt(pattern.size)) if not self._per_channel else 0.7
+            real = self.op(Kind.DEQUANTIZE, x)
+            return self.op(Kind.QUANTIZE, self.add(real, pattern * reach * x.quant.scale), like=x)
+        if is_coarse:
+            axes = range(x.rank)
+            largest = self.reduce(Kind.REDUCE_MAX, self.op(Kind.ABS, x), axes)
+            return self.add(x, self.mul(largest, pattern / 254))
+        return self.mul(x, 1 + pattern * self._noise)
+
+    def _pattern(self, x: Tensor) -> Array:
+        """Values from -1 to 1, repeated along the dynamic axes and, if it is large, the first."""
+        shape = [1] * (x.rank if x.ranked else 0)
+        sizes = dims.signature(x.shape)
+        for axis in reversed(range(len(shape))[-1:] if self._per_channel else range(len(shape))):
+            if 0 < sizes[axis] * np.prod(shape) <= self._most:
+                shape[axis] = sizes[axis]
+        return np.asarray(self._rng.uniform(-1, 1, shape), np.float32)

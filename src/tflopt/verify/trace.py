@@ -1,0 +1,105 @@
+"""Reads the original's own activations, around the operators that LiteRT cannot run."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tflopt.formats import schema
+from tflopt.ir import Format, Graph, Kind, Op, Tensor
+from tflopt.runtime.child import RunError, Timeout
+from tflopt.runtime.litert import Kernels
+from tflopt.verify.blame import called_graphs
+from tflopt.verify.excerpt import Excerpt
+from tflopt.verify.links import has_values
+from tflopt.verify.matching import is_stateful
+from tflopt.verify.runner import Runner, Values
+from tflopt.verify.samples import Sample, require_room, seeded
+
+_MOST_FAILURES = 8
+
+
+@dataclass
+class Trace:
+    calls: list[Values] = field(default_factory=list)
+    skipped: dict[Op, str] = field(default_factory=dict)
+    """The operators that did not run, with the reason. Their results are seeded, or missing."""
+
+
+def foreign_ops(ops: Iterable[Op], runs_custom: bool) -> dict[Op, str]:
+    """The operators that LiteRT is known to lack, with the reason."""
+    builtin = schema.enumeration(Format.TFLITE, "BuiltinOperator").numbers
+    reasons: dict[Op, str] = {}
+    for op in ops:
+        for part in (op, *(inner for graph in called_graphs([op]) for inner in graph.ops)):
+            if part.kind not in builtin or (part.kind is Kind.CUSTOM and not runs_custom):
+                reasons[op] = f"LiteRT cannot run {part.type_name}"
+    return reasons
+
+
+class Tracer:
+    def __init__(self, runner: Runner, graph: Graph, file_format: Format, skipped: dict[Op, str]):
+        self._runner, self._graph, self._format = runner, graph, file_format
+        self._foreign = skipped
+        self._excerpts: dict[tuple[object, ...], Excerpt] = {}
+
+    def trace(self, wanted: Iterable[Tensor], sample: Sample, kernels: Kernels) -> Trace:
+        """An operator that fails is left out, and the run is tried again."""
+        wanted, skipped = list(dict.fromkeys(filter(has_values, wanted))), dict(self._foreign)
+        for _ in range(_MOST_FAILURES):
+            seeds, lost = self._around(skipped, sample)
+            given = {*sample.calls[0], *seeds}
+            results = [t for t in wanted if t not in given and t not in lost]
+            state = [op for op in self._graph.ops if is_stateful(op) and op not in skipped]
+            excerpt = self._excerpt(results, given, state, skipped)
+            needed = [t for t in dict.fromkeys([*excerpt.ports, *wanted]) if t in seeds]
+            require_room(needed, sample.sizes)
+            calls = [c | self._seeds(needed, sample, i) for i, c in enumerate(sample.calls)]
+            try:
+                computed = self._runner.part(excerpt, self._format, kernels, calls)
+            except RunError as error:
+                skipped |= _culprits(error, excerpt.sources)
+            else:
+                return Trace([a | b for a, b in zip(calls, computed, strict=True)], skipped)
+        raise RunError(list(skipped.values())[-1])
+
+    def _excerpt(
+        self, results: list[Tensor], given: set[Tensor], state: list[Op], skipped: dict[Op, str]
+    ) -> Excerpt:
+        """The same object for both sets of kernels, so that it is written only once."""
+        key = (*results, *skipped)
+        if key not in self._excerpts:
+            self._excerpts = {key: Excerpt(results, given, state)}
+        return self._excerpts[key]
+
+    def _around(self, skipped: dict[Op, str], sample: Sample) -> tuple[set[Tensor], set[Tensor]]:
+        """The results that are seeded, and those that cannot be, whose readers are skipped too."""
+        seeds: set[Tensor] = set()
+        absent = (tensor for tensor in self._graph.inputs if tensor not in sample.calls[0])
+        lost = {tensor: f"no values can be made for '{tensor.name}'" for tensor in absent}
+        for op in self._graph.ops:
+            if reasons := [lost[tensor] for tensor in op.inputs if tensor in lost]:
+                skipped.setdefault(op, reasons[0])
+            for tensor in op.outputs if op in skipped else ():
+                if tensor.ranked and has_values(tensor):
+                    seeds.add(tensor)
+                else:
+                    lost[tensor] = skipped[op]
+        return seeds, set(lost)
+
+    def _seeds(self, tensors: list[Tensor], sample: Sample, call: int) -> Values:
+        rng = np.random.default_rng((sample.style.value, call))
+        return {t: seeded(t, sample.sizes.shape_of(t), sample.style, rng) for t in tensors}
+
+
+def _culprits(error: RunError, ops: list[Op]) -> dict[Op, str]:
+    """LiteRT names the outermost operator that failed last. Only a loop can be endless."""
+    if isinstance(error, Timeout):
+        culprits = [op for op in ops if any(op.subgraphs)]
+    else:
+        numbers = map(int, re.findall(r"Node number (\d+)", str(error))[-1:])
+        culprits = [ops[number] for number in numbers if number < len(ops)]
+    if not culprits:
+        raise error
+    return {op: f"the original's {op.type_name} fails: {error.brief}" for op in culprits}
