@@ -29,7 +29,7 @@ _FLOAT_TOLERANCE = 2e-5  # Sources often write sqrt(0.5) with four or five digit
 _HALF_TOLERANCE = 1.5e-3
 
 
-class Mismatch(Exception):  # noqa: N818
+class Mismatch(Exception):
     """The operators are not a formula that this reader understands."""
 
 
@@ -61,11 +61,14 @@ class Reader:
         except Mismatch:
             return None
 
+    @property
+    def tolerance(self) -> float:
+        """The relative precision of the constants that it has read."""
+        is_coarse = any(c.dtype is DType.FLOAT16 for c in self._constants)
+        return _HALF_TOLERANCE if is_coarse else _FLOAT_TOLERANCE
+
     def is_formula(self, found: Poly | None, wanted: Poly) -> bool:
-        """Whether the two agree to the precision in which the constants are stored."""
-        has_half = any(constant.dtype is DType.FLOAT16 for constant in self._constants)
-        tolerance = _HALF_TOLERANCE if has_half else _FLOAT_TOLERANCE
-        return found is not None and found.is_close(wanted, tolerance)
+        return found is not None and found.is_close(wanted, self.tolerance)
 
     def stored(self, values: Array) -> Constant:
         """Coefficients as a float operand, in float16 if they came from it and still fit."""

@@ -57,10 +57,9 @@ def fuse_gelu_between_layers(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
         y, last = b.op(Kind.GELU, layer.output), result.sole_reader
         if factor == 1:
             return {result: b.activate(y, _activation(result))}
-        is_layer = last and last.kind is Kind.FULLY_CONNECTED and last.is_plain
-        if last and is_layer and _activation(result) == "NONE" and last.inputs.count(result) == 1:
-            if last.input is result and (weights := last.inputs[1].constant):
-                return {last.output: b.clone(last, y, weights.scaled(factor, 0), *last.inputs[2:])}
+        if last and _can_scale(last, result):
+            weights = last.inputs[1].require_constant().scaled(factor, 0)
+            return {last.output: b.clone(last, y, weights, *last.inputs[2:])}
         return {result: b.mul(y, factor, activation=_activation(result))}
     return None
 
@@ -82,6 +81,12 @@ def _result(sigmoid: Op, reader: Reader) -> tuple[Tensor, float] | None:
 def _activation(result: Tensor) -> str:
     assert result.producer
     return result.producer.activation
+
+
+def _can_scale(layer: Op, x: Tensor) -> bool:
+    """Whether the layer's weights can take a factor from its input."""
+    is_layer = layer.kind is Kind.FULLY_CONNECTED and layer.is_plain and _activation(x) == "NONE"
+    return is_layer and x not in layer.inputs[1:] and layer.inputs[1].constant is not None
 
 
 def _is_erf(op: Op) -> bool:

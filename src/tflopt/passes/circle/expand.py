@@ -1,10 +1,17 @@
 """Circle's own operators in built-in ones, for .tflite files and for verification on LiteRT."""
 
-from tflopt.ir import Kind, Op, Tensor, dims
+import numpy as np
+
+from tflopt.ir import Array, Kind, Op, Tensor, dims
+from tflopt.passes.norms.simplify import inverse_root, mean_square
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 
 EXPAND_CIRCLE_OPS = "expand_circle_ops"
 EXPANDABLE = (Kind.INSTANCE_NORM, Kind.RMS_NORM, Kind.ROPE)
+
+_SAFE_EPSILON = 0.99e-5
+"""x * scale - mean * scale is faster than centring x, but cancels where a smaller epsilon lets
+the scale of a flat channel grow large."""
 
 declare(
     EXPAND_CIRCLE_OPS,
@@ -21,17 +28,25 @@ def expand_instance_norm(op: Op, b: Builder) -> Tensor:
         raise Refusal("INSTANCE_NORM takes rank 3 or 4")
     axes = (1, 2) if x.rank == 4 else (2,)
     gamma, beta = (b.reshape(t, (t.elements, 1)[: 5 - x.rank]) for t in (gamma, beta))
-    centred = b.sub(x, b.reduce(Kind.MEAN, x, axes))
-    scale = b.mul(_inverse_rms(centred, axes, op, b), gamma)
-    return _as_result(b.add(b.mul(centred, scale), beta, activation=op.activation), op, b)
+    mean, epsilon = b.reduce(Kind.MEAN, x, axes), op.options["epsilon"]
+    if beta.scalar != 0 and epsilon >= _SAFE_EPSILON:
+        variance = b.reduce(Kind.MEAN, b.op(Kind.SQUARED_DIFFERENCE, x, mean), axes)
+        scale = _times(inverse_root(b, variance, epsilon), gamma, b)
+        y = b.add(b.mul(x, scale), b.sub(beta, b.mul(mean, scale)))
+    else:
+        centred = b.sub(x, mean)
+        scale = _times(inverse_root(b, mean_square(b, centred, axes), epsilon), gamma, b)
+        y = b.mul(centred, scale)
+        y = y if beta.scalar == 0 else b.add(y, beta)
+    return _as_result(b.activate(y, op.activation), op, b)
 
 
 @rule(EXPAND_CIRCLE_OPS, on=Kind.RMS_NORM, effect=Effect.ROUNDING)
 def expand_rms_norm(op: Op, b: Builder) -> Tensor:
     """Over the last axis."""
     x, gamma = (_as_float(tensor, b) for tensor in op.inputs)
-    normalized = b.mul(x, _inverse_rms(x, (x.rank - 1,), op, b))
-    return _as_result(normalized if gamma.scalar == 1 else b.mul(normalized, gamma), op, b)
+    factor = inverse_root(b, mean_square(b, x, [x.rank - 1]), op.options["epsilon"])
+    return _as_result(_times(b.mul(x, factor), gamma, b), op, b)
 
 
 @rule(EXPAND_CIRCLE_OPS, on=Kind.ROPE, effect=Effect.ROUNDING)
@@ -40,15 +55,33 @@ def expand_rope(op: Op, b: Builder) -> Tensor:
     if op.options["mode"] != "GPT_NEOX":
         raise Refusal("no runtime defines ROPE in GPT-J mode")
     x, sin, cos = (_as_float(tensor, b) for tensor in op.inputs)
+    require_one_row(sin, x)
+    require_one_row(cos, x)
     width = dims.fixed(x.shape[-1])
+    if width % 2:
+        raise Refusal("ROPE needs two equal halves")
     first, second = (b.slice_axis(x, -1, r) for r in (range(width // 2), range(width // 2, width)))
-    rotated = b.concat([b.op(Kind.NEG, second), first], -1)
+    table = sin.constant
+    if table and not table.quant:  # It can hold the sign.
+        sin = b.constant(table.with_real(table.real * half_signs(width)))
+    else:
+        second = b.op(Kind.NEG, second)
+    rotated = b.concat([second, first], -1)
     return _as_result(b.add(b.mul(x, cos), b.mul(rotated, sin)), op, b)
 
 
-def _inverse_rms(x: Tensor, axes: tuple[int, ...], op: Op, b: Builder) -> Tensor:
-    mean_square = b.reduce(Kind.MEAN, b.op(Kind.SQUARE, x), axes)
-    return b.op(Kind.RSQRT, b.add(mean_square, op.options["epsilon"]))
+def require_one_row(table: Tensor, x: Tensor) -> None:
+    if table.shape[-1:] != x.shape[-1:] or any(size != 1 for size in table.shape[:-1]):
+        raise Refusal("onert's ROPE applies the first row of its tables to every position")
+
+
+def half_signs(width: int) -> Array:
+    """-1 for the first half of the positions and 1 for the second."""
+    return np.where(np.arange(width) < width // 2, np.float32(-1), np.float32(1))
+
+
+def _times(x: Tensor, gamma: Tensor, b: Builder) -> Tensor:
+    return x if gamma.scalar == 1 else b.mul(x, gamma)
 
 
 def _as_float(tensor: Tensor, b: Builder) -> Tensor:

@@ -1,12 +1,10 @@
 """Spelled-out normalizations become Circle's INSTANCE_NORM and RMS_NORM."""
 
-from itertools import takewhile
-
 import numpy as np
 
 from tflopt.ir import Array, Constant, DType, Kind, Op, Shape, Tensor, dims
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS
-from tflopt.passes.norms.formula import ROOTS, Norm, norms_at
+from tflopt.passes.norms.formula import ROOTS, Norm, norms_at, unbranched
 from tflopt.rewrite import Builder, Effect, Refusal, Stage, declare, rule
 from tflopt.rewrite.match import with_constant
 
@@ -65,17 +63,13 @@ def fuse_rms_scale(op: Op, b: Builder) -> Tensor | None:
 
 
 def _instance_norm(norms: list[Norm], b: Builder) -> dict[Tensor, Tensor] | None:
-    for norm in reversed(norms):
+    for norm in reversed(unbranched(norms)):
         x, result, axes = norm.x, norm.result, norm.axes
-        if not norm.centres or not _is_only_use(norms, norm):
-            continue
+        if not norm.centres:
+            return None
         if x.rank == 5 and x.shape[4] == 1:  # A group norm with one channel in each group.
-            outer, after = x.made_by(Kind.RESHAPE), result.sole_reader
-            is_wrapped = outer and outer.input.shape == x.shape[:4]
-            x = outer.input if outer and is_wrapped else b.reshape(x, x.shape[:4])
+            x, result = norm.reshaped(x.shape[:4], b)
             axes = tuple(axis for axis in axes if axis != 4)
-            if after and after.kind is Kind.RESHAPE and after.output.shape == x.shape:
-                result = after.output
         if (channel := _CHANNEL_AXES.get((x.rank, axes))) is None:
             raise Refusal("INSTANCE_NORM does not normalize these axes")
         scale, shift = (_per_channel(a, x.shape, channel) for a in (norm.scale, norm.shift))
@@ -86,12 +80,6 @@ def _instance_norm(norms: list[Norm], b: Builder) -> dict[Tensor, Tensor] | None
             )
             return {result: b.reshape(y, result.shape)}
     return None
-
-
-def _is_only_use(norms: list[Norm], last: Norm) -> bool:
-    """Whether nothing else reads the results on the way to this one."""
-    before = takewhile(lambda norm: norm is not last, norms)
-    return all(norm.result.sole_reader for norm in before)
 
 
 def _per_channel(values: Array, shape: Shape, axis: int) -> Array | None:

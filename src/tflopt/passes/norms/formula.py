@@ -1,14 +1,15 @@
 """Finds a normalization, whichever way a converter has spelled it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 
 from tflopt.errors import Refusal
 from tflopt.ir import Array, Dim, DType, Kind, Op, Shape, Tensor, dims
 from tflopt.ops.operands import reduced_axes
+from tflopt.rewrite import Builder
 from tflopt.rewrite.algebra import ARITHMETIC, Mismatch, Reader, downstream, upstream
 from tflopt.rewrite.polynomial import Poly, uniform
 
@@ -44,7 +45,14 @@ class Norm:
 
     @property
     def is_rounding(self) -> bool:
-        return self.late_epsilon <= np.float32(1e-6)
+        return self.late_epsilon <= float(np.float32(1e-6))
+
+    def reshaped(self, shape: Shape, b: Builder) -> tuple[Tensor, Tensor]:
+        """x in another shape, and the result to replace, both beyond any RESHAPE around them."""
+        before, after = self.x.made_by(Kind.RESHAPE), self.result.sole_reader
+        x = before.input if before and before.input.shape == shape else b.reshape(self.x, shape)
+        is_undone = after and after.kind is Kind.RESHAPE and after.output.shape == shape
+        return x, after.output if after and is_undone else self.result
 
 
 def norms_at(root: Op) -> list[Norm]:
@@ -61,6 +69,12 @@ def norms_at(root: Op) -> list[Norm]:
             if norms := list(_Statistics(x, reduced_axes(reduction), centres, root).norms()):
                 return norms
     return []
+
+
+def unbranched(norms: list[Norm]) -> list[Norm]:
+    """Those up to the first whose result has several readers."""
+    ends = (index + 1 for index, norm in enumerate(norms) if not norm.result.sole_reader)
+    return norms[: next(ends, None)]
 
 
 class _Statistics(Reader):
@@ -106,7 +120,7 @@ class _Statistics(Reader):
         if op is self._root:
             return self._take_root(op)
         if op.kind is Kind.RELU:
-            return self.maximum(*self.operands(op), Poly())
+            return self.maximum(self.operands(op)[0], Poly())
         if op.kind is Kind.MAXIMUM:
             first, second = self.operands(op)
             return self.maximum(first, second) if first.terms else self.maximum(second, first)
@@ -134,14 +148,16 @@ class _Statistics(Reader):
             raise Mismatch
         moment = _VARIANCE if self._centres else _VARIANCE + _MEAN * _MEAN
         factor, self._epsilon = _factor_and_epsilon(self.operands(op, 1)[0], moment)
-        return (_DEVIATION if exponent > 0 else _INVERSE) * factor**exponent
+        return (_DEVIATION if exponent > 0 else _INVERSE) * math.pow(factor, exponent)
 
     def _reduce(self, op: Op) -> Poly:
         (value,) = self.operands(op, 1)
         try:
             if op.input.shape != self._x.shape or reduced_axes(op) != self._axes:
                 raise Mismatch
-            count = prod(dims.fixed(self._x.shape[a]) for a in self._axes if op.kind is Kind.SUM)
+            count = math.prod(
+                dims.fixed(self._x.shape[a]) for a in self._axes if op.kind is Kind.SUM
+            )
         except Refusal:
             raise Mismatch from None
         mean = Poly()

@@ -1,0 +1,11 @@
+"""A division by a root becomes a product."""
+
+from tflopt.ir import Kind
+from tflopt.recipes import Sketch
+
+EXPECT = "RSQRT=1 MUL=1 SQRT=0 DIV=0"
+
+
+def build(m: Sketch):
+    x = m.input((1, 6, 5, 4))
+    return m.op(Kind.DIV, x, m.op(Kind.SQRT, m.op(Kind.EXP, x)))
