@@ -54,6 +54,10 @@ _NEWEST_VERSIONS = {
 _UNREADABLE_TYPES = (DType.INT16, DType.INT64, DType.FLOAT64, DType.COMPLEX64)
 
 
+def _needs_no_input(op: Op) -> bool:
+    return op.kind is not Kind.DEQUANTIZE and all(tensor.is_constant for tensor in op.operands)
+
+
 def _odd_decoding(op: Op) -> bool:
     is_half = op.input.dtype is DType.FLOAT16
     return op.input.is_constant and (not op.input.is_literal or (op.input.rank < 2 and not is_half))
@@ -112,6 +116,7 @@ _REFUSED = Bans(
         lambda op: any(tensor.dtype in _UNREADABLE_TYPES for tensor in op.outputs),
     ),
     Ban("", "its version is too new", lambda op: op.version > _NEWEST_VERSIONS.get(op.kind, 99)),
+    Ban("", "its operands are all constant", _needs_no_input),
     Ban("", "it has state", lambda op: any(tensor.is_variable for tensor in op.inputs)),
     Ban(
         f"{_REDUCTIONS} {_PADS} RESHAPE TRANSPOSE TILE REVERSE_V2 TOPK_V2 CUMSUM PRELU"

@@ -114,26 +114,7 @@ def spread(x: Tensor, shape: Sequence[Dim], b: Builder) -> Tensor:
     return b.op(Kind.BROADCAST_TO, x, sizes)
 
 
-@lowering(ELEMENTWISE, fused=True)
-def copy_repeated_operand(op: Op, b: Builder) -> Tensor | None:
-    """x op x reads x and a copy of x."""
-    if len(op.inputs) != 2 or op.inputs[0] is not op.inputs[1]:
-        return None
-    return b.clone(op, op.input, b.copy(op.input))
-
-
-@lowering((Kind.DEQUANTIZE, Kind.DENSIFY))
-def store_decoded(op: Op, b: Builder) -> Tensor | None:
-    """The file holds what the decoder would give."""
-    if not (constant := op.output.constant):
-        return None
-    return b.constant(constant.real if constant.dequantized else constant)
-
-
-@lowering((Kind.FULLY_CONNECTED, Kind.GATHER), fused=True, last_resort=True)
-def store_operands_decoded(op: Op, b: Builder) -> Sequence[Tensor] | None:
-    """For kernels that do not look through a DEQUANTIZE."""
-    decoded = {t: c.real for t in op.operands if t.producer and (c := t.constant) and c.dequantized}
-    if not decoded:
-        return None
-    return restated(op, b, *(Constant.of(decoded[t]) if t in decoded else t for t in op.inputs))
+@lowering((Kind.MAXIMUM, Kind.MINIMUM, Kind.LOGICAL_AND, Kind.LOGICAL_OR))
+def drop_repeated_operand(op: Op, b: Builder) -> Tensor | None:
+    """x op x is x."""
+    return op.input if op.inputs[0] is op.inputs[1] else None
