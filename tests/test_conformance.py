@@ -4,12 +4,17 @@ import json
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 
-from support import SHARED
+from support import SHARED, run_model
+from support.oracle import RESOLVERS
+from support.reference import run_reference
 from support.shared import needs_shared
-from tflopt.formats import load
-from tflopt.pipeline import Options, optimize_file
+from tflopt.formats import dumps, load
+from tflopt.ir import Kind, dims
+from tflopt.options import Options
+from tflopt.pipeline import optimize_file
 
 pytestmark = needs_shared
 FOLDER = SHARED / "conformance"
@@ -20,7 +25,8 @@ CASES = {case["id"]: case for case in json.loads(INDEX.read_text())} if INDEX.ex
 def run_case(case, suffix, folder, child):
     source, result = FOLDER / "models" / f"{case['model']}{suffix}", folder / f"result{suffix}"
     options = Options(level=0, passes=tuple(case["passes"]))
-    return source, result, optimize_file(source, result, options, child)
+    optimize_file(source, result, options, child)
+    return source, result
 
 
 def stated_shape(tensor):
@@ -47,3 +53,49 @@ def test_circle_result_meets_the_expectations(name, tmp_path, child):
     for word, count in expect.get("const_count", {}).items():
         named = [t for t in tensors if t.is_literal and re.search(rf"\b{word}\b", t.name)]
         assert len(named) <= count
+
+
+# What the lossy passes take out by design.
+BYPASSED = {
+    "remove_fakequant": (Kind.FAKE_QUANT,),
+    "remove_quantdequant": (Kind.QUANTIZE, Kind.DEQUANTIZE),
+}
+
+
+def seeded(tensor, generator):
+    shape = dims.hints(tensor.shape)
+    if tensor.dtype.is_float:
+        return np.asarray(generator.standard_normal(shape), tensor.dtype.numpy)
+    low, high = tensor.dtype.limits if tensor.quant else (0, 1)
+    return np.asarray(generator.integers(low, high + 1, shape), tensor.dtype.numpy)
+
+
+def channels_last(arrays):
+    return [array.transpose(0, 2, 3, 1) if array.ndim == 4 else array for array in arrays]
+
+
+@pytest.mark.parametrize("suffix", [".circle", ".tflite"])
+@pytest.mark.parametrize("name", CASES)
+def test_result_computes_what_the_input_does(name, suffix, tmp_path, child):
+    case, passes = CASES[name], CASES[name]["passes"]
+    if not (FOLDER / "models" / f"{case['model']}{suffix}").exists():
+        assert "Circle-only" in case["litert_runs"]
+        return
+    before, after = map(load, run_case(case, suffix, tmp_path, child))
+    generator = np.random.default_rng(0)
+    inputs = [seeded(tensor, generator) for tensor in before.main.inputs]
+    expected = run_reference(before, inputs, [k for p in passes for k in BYPASSED.get(p, ())])
+
+    inputs = channels_last(inputs) if "nchw_to_nhwc_input_shape" in passes else inputs
+    expected = channels_last(expected) if "nchw_to_nhwc_output_shape" in passes else expected
+    runs = [run_reference(after, inputs)]
+    if suffix == ".tflite" and case["litert_runs"] is True:
+        runs += [run_model(dumps(after, after.format), inputs, kernels) for kernels in RESOLVERS]
+    for actual in runs:
+        for want, got, tensor in zip(expected, actual, after.main.outputs, strict=True):
+            assert (got.shape, got.dtype) == (want.shape, want.dtype)
+            if tensor.dtype.is_float:
+                allowed = 1e-5 * np.abs(want[np.isfinite(want)]).max(initial=0)
+            else:
+                allowed = 1 if tensor.quant else 0
+            np.testing.assert_allclose(got.astype(float), want.astype(float), 0, allowed)

@@ -1,0 +1,118 @@
+"""Whatever goes wrong, IN and the old OUT survive, and no file or process is left."""
+
+import os
+import pty
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.command import COMMAND, tflopt, tflopt_process
+from support.samples import wasteful_bytes
+from tflopt.runtime.child import Child, RunError
+
+# A plugin that stops in the middle of writing, and tells the test so.
+STALLING = """
+import sys, time
+from tflopt.formats import pack
+
+def stall(self, file):
+    file.flush()
+    print("writing", flush=True)
+    time.sleep({seconds})
+    original(self, file)
+
+original, pack.Tail.write = pack.Tail.write, stall
+"""
+
+
+@pytest.fixture
+def untouched(source, out):
+    out.write_bytes(b"the old result")
+    yield
+    assert sorted(out.parent.iterdir()) == [source, out]
+    assert (source.read_bytes(), out.read_bytes()) == (wasteful_bytes(), b"the old result")
+
+
+@pytest.fixture
+def plugin(tmp_path_factory):
+    return tmp_path_factory.mktemp("plugin") / "plugin.py"
+
+
+def test_a_disk_that_takes_no_more(source, out, untouched):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    run = tflopt_process(source, out, preexec_fn=limit_file_size)
+    assert (run.returncode, run.stderr) == (1, f"tflopt: cannot write {out}: File too large\n")
+
+
+def test_a_read_only_folder(source, out, untouched):
+    # Root ignores modes unless it gives up that right.
+    drop_rights = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    out.parent.chmod(0o555)
+    run = subprocess.run([*drop_rights, *COMMAND, source, out], capture_output=True, text=True)
+    out.parent.chmod(0o755)
+    assert (run.returncode, run.stderr) == (1, f"tflopt: cannot write {out}: Permission denied\n")
+
+
+@pytest.mark.parametrize("name", ["missing/out.tflite", "."])
+def test_a_place_that_cannot_hold_a_file(name, source, untouched):
+    assert "cannot write" in tflopt(source, source.parent / name, status=1).stderr
+
+
+def test_a_report_that_cannot_be_written(source, out, untouched):
+    tflopt(source, out, "--report", out.parent / "missing/report.json", status=1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_while_writing(number, source, out, untouched, plugin):
+    plugin.write_text(STALLING.format(seconds=60))
+    command = [*COMMAND, source, out, "--plugin", plugin]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        assert process.stdout.readline() == "writing\n"
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        assert len(list(out.parent.iterdir())) == 3
+        process.send_signal(number)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 128 + number
+    assert children
+    assert not any(Path("/proc", pid).exists() for pid in children)
+
+
+def test_a_wrong_rewrite(source, out, untouched, plugin):
+    plugin.write_text(
+        "from tflopt.ir import Kind\n"
+        "from tflopt.rewrite import declare, rule\n"
+        "declare('drop_relu', 'Is wrong.')\n"
+        "rule('drop_relu', on=Kind.RELU)(lambda op, b: op.input)\n"
+    )
+    run = tflopt_process(source, out, "--plugin", plugin, "--pass", "drop_relu")
+    assert run.returncode == 4
+    assert "--skip drop_relu" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "said"), [((os.abort,), "crashed"), ((time.sleep, 60), "took over 0.2 s")]
+)
+def test_the_child_may_crash_or_hang_and_is_replaced(call, said):
+    with Child(time_limit=0.2) as child:
+        with pytest.raises(RunError, match=said):
+            child.call(*call)
+        pid = child.call(os.getpid)
+    assert not Path("/proc", str(pid)).exists()
+
+
+def test_long_work_shows_progress_on_a_terminal_only(source, out, plugin):
+    plugin.write_text(STALLING.format(seconds=1.5))
+    args = [source, out, "--plugin", plugin, "--no-verify"]
+    assert "\x1b" not in tflopt_process(*args).stderr
+    screen, terminal = pty.openpty()
+    subprocess.run([*COMMAND, *args], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    shown = os.read(screen, 1 << 16).decode()
+    os.close(screen), os.close(terminal)
+    assert "-] writing" in shown

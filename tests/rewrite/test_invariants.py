@@ -1,0 +1,151 @@
+"""The engine refuses, or puts right, what a careless rule gets wrong."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from support import assert_refuses, optimized, rewritten
+from tflopt.errors import TfloptError
+from tflopt.formats import dumps, loads
+from tflopt.ir import DType, Format, Kind, Op
+from tflopt.options import Options
+from tflopt.pipeline import rewrite
+from tflopt.recipes import Sketch, int8
+from tflopt.rewrite import declare, rule
+from tflopt.rewrite.rules import PASSES, RULES
+
+
+@pytest.fixture
+def careless():
+    """Registers rules for one test, as the pass "careless"."""
+    count = len(RULES)
+    declare("careless", "For a test.")
+    yield lambda on, function, **options: rule("careless", on=on, **options)(function)
+    del RULES[count:], PASSES["careless"]
+
+
+def drop(op, b):
+    return op.input
+
+
+def only_careless():
+    return {"level": 2, "skip": tuple(name for name in PASSES if name != "careless")}
+
+
+def test_a_result_keeps_its_shape(careless):
+    careless(Kind.ADD, drop)
+    m = Sketch()
+    assert_refuses(m.model(m.add(m.input((3,)), np.zeros((1, 1)))), "careless")
+
+
+def test_a_result_keeps_its_quantization(careless):
+    careless(Kind.RELU, drop)
+    m = Sketch()
+    assert_refuses(m.model(m.op(Kind.RELU, m.input((3,), int8(0.1)), like=int8(0.2))), "careless")
+
+
+def test_two_dynamic_sizes_are_not_equal(careless):
+    careless(Kind.ADD, drop)
+    m = Sketch()
+    assert_refuses(m.model(m.add(m.input((-1,)), m.input((-1,)))), "careless")
+
+
+def test_a_fused_activation_hides_an_operator(careless):
+    careless(Kind.ADD, drop)
+    m = Sketch()
+    assert_refuses(m.model(m.add(m.input((3,)), 0, activation="RELU")), "careless")
+
+
+def test_a_reader_of_state_is_not_offered(careless):
+    careless(Kind.ABS, drop)
+    m = Sketch()
+    state = m.input((3,))
+    state.is_variable, m.inputs = True, []
+    assert_refuses(m.model(m.op(Kind.NEG, m.op(Kind.ABS, state))), "careless")
+
+
+def double_the_layer(op, b):
+    if conv := op.input.made_by(Kind.CONV_2D):
+        weights, bias = (tensor.constant.scaled(2, 0) for tensor in conv.inputs[1:])
+        return b.clone(conv, conv.input, weights, bias)
+    return None
+
+
+@pytest.mark.parametrize("other_use", ["none", "reader", "output"])
+def test_work_is_not_repeated(careless, other_use):
+    careless(Kind.MUL, double_the_layer)
+    m = Sketch()
+    conv = m.conv(m.input((1, 5, 5, 2)), 2)
+    outputs = [m.mul(conv, 2)]
+    outputs += [m.op(Kind.NEG, conv)] if other_use == "reader" else [conv] * (other_use == "output")
+    counts = optimized(m.model(outputs), "careless")
+    assert (counts["CONV_2D"], counts["MUL"]) == (1, 0 if other_use == "none" else 1)
+
+
+def test_only_a_named_pass_may_copy_shared_weights(careless):
+    careless(Kind.MUL, double_the_layer)
+    m = Sketch()
+    conv = m.conv(m.input((1, 5, 5, 8)), 8)
+    twin = m.clone(conv.producer, m.input((1, 5, 5, 8)), *conv.producer.inputs[1:])
+    content = dumps(m.model([m.mul(conv, 2), twin]), Format.TFLITE)
+    assert optimized(content, **only_careless())["MUL"] == 1
+    assert optimized(content, "careless")["MUL"] == 0
+
+
+def test_the_rank_does_not_rise(careless):
+    careless(
+        Kind.NEG, lambda op, b: b.reshape(b.mul(b.reshape(op.input, (1,) * 4 + (3,)), -1), (3,))
+    )
+    m = Sketch()
+    assert_refuses(m.model(m.op(Kind.NEG, m.input((3,)))), "careless")
+
+
+def test_outputs_that_become_one_tensor_keep_their_names_and_order(careless):
+    careless(Kind.ABS, drop)
+    m = Sketch()
+    square = m.op(Kind.SQUARE, m.input((-1, 3)))
+    first, second = m.op(Kind.ABS, square), m.op(Kind.ABS, square)
+    assert optimized(m.model([second, first, second]), "careless") == {"SQUARE": 1, "RESHAPE": 1}
+
+
+def test_rules_that_undo_each_other_are_named(careless):
+    careless(Kind.NEG, lambda op, b: b.mul(op.input, -1))
+    careless(Kind.MUL, lambda op, b: b.op(Kind.NEG, op.input))
+    m = Sketch()
+    with pytest.raises(TfloptError, match="keep undoing each other: careless"):
+        rewritten(m.model(m.op(Kind.NEG, m.input((3,)))), "careless")
+
+
+def test_passes_apply_inside_control_flow():
+    def branch(kind):
+        inner = Sketch()
+        x = inner.input((2, 3))
+        return inner.graph(inner.op(kind, inner.transpose(inner.transpose(x, (1, 0)), (1, 0))))
+
+    m = Sketch()
+    x, flag = m.input((2, 3)), m.input((), (DType.BOOL, None))
+    branches = {"then_subgraph_index": branch(Kind.NEG), "else_subgraph_index": branch(Kind.ABS)}
+    model = m.model(m.op(Kind.IF, flag, x, like=x, shape=x.shape, **branches))
+    assert optimized(model, "remove_redundant_transpose") == {"IF": 1, "NEG": 1, "ABS": 1}
+
+
+def test_side_effects_stay_alive_and_in_order():
+    m = Sketch()
+    x = m.input((2, 3))
+    m.custom("First", m.transpose(m.transpose(x, (1, 0)), (1, 0)))
+    m.custom("Second", x)
+    m.op(Kind.EXP, x)
+    after = loads(rewritten(m.model(m.op(Kind.NEG, x))))
+    assert [op.type_name for op in after.ops] == ["CUSTOM(First)", "CUSTOM(Second)", "NEG"]
+
+
+def test_the_dag_agrees_with_the_operators_after_rewrites(source, child):
+    model = loads(source.read_bytes())
+    assert rewrite(model, Format.TFLITE, Options(), child, Options().plan()).rewrites
+    graph = model.main
+    assert nx.is_directed_acyclic_graph(graph.dag)
+    assert not list(nx.isolates(graph.dag))
+    for op in (node for node in graph.dag if isinstance(node, Op)):
+        reads = {key: tensor for tensor, _, key in graph.dag.in_edges(op, keys=True)}
+        assert reads == dict(enumerate(op.inputs))
+        assert [tensor.producer for tensor in graph.dag.successors(op)] == [op]
