@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint
+.PHONY: example test lint catalogue
 
 example: .venv/installed
 	mkdir -p build
@@ -16,6 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tflopt.recipes.catalogue --check
+
+catalogue: .venv/installed
+	$(BIN)/python -m tflopt.recipes.catalogue
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

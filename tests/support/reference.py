@@ -3,6 +3,7 @@
 Built-in operators run on LiteRT, TensorFlow's on TensorFlow, and Circle's own as plain formulas.
 """
 
+import inspect
 from dataclasses import replace
 
 import numpy as np
@@ -38,11 +39,11 @@ def _on_tensorflow(op, operands):
     tf = pytest.importorskip("tensorflow")
     function = getattr(tf.raw_ops, op.custom_code)
     given = flexbuffers.Loads(op.custom_options) if op.custom_options else {}
-    names = list(tf.compat.v1.get_default_graph()._get_op_def(op.custom_code).input_arg)
-    attributes = {k: v for k, v in given.items() if k in function.__signature__.parameters}
+    names = list(inspect.signature(function).parameters)  # The operands, then the attributes.
+    attributes = {name: value for name, value in given.items() if name in names}
     if "Targmax" in attributes:
         attributes["Targmax"] = op.outputs[1].dtype.numpy
-    results = function(**{a.name: v for a, v in zip(names, operands, strict=True)}, **attributes)
+    results = function(**dict(zip(names, operands, strict=False)), **attributes)
     return [result.numpy() for result in tf.nest.flatten(results)]
 
 
@@ -71,7 +72,7 @@ def run_reference(model, inputs, bypassed=()):
     values = dict(zip(model.main.inputs, inputs, strict=True))
 
     def value(tensor):
-        return values[tensor] if tensor in values else tensor.constant.real
+        return tensor.constant.real if tensor.is_literal else values[tensor]
 
     for op in model.main.ops:
         if op.kind in bypassed:

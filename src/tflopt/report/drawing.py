@@ -35,11 +35,15 @@ def dot(model: Model) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def mermaid(title: str, model: Model) -> Iterator[str]:
-    """The lines of one box in a flowchart."""
+def mermaid(title: str, model: Model, most_ops: int) -> Iterator[str]:
+    """The lines of one box in a flowchart. A larger model is shown as its operator counts."""
     yield f"subgraph {title}"
     yield "direction TB"
-    for number, graph in enumerate(model.graphs):
+    counts = model.op_counts()
+    if counts.total() > most_ops:
+        text = "<br>".join(_mermaid_text(f"{count} {name}") for name, count in counts.items())
+        yield f'{title[0]}all["{text}"]'
+    for number, graph in enumerate(model.graphs if counts.total() <= most_ops else ()):
         nodes, edges = _layout(graph, f"{title[0]}{number}")
         for key, lines, is_interface in nodes:
             text = "<br>".join(map(_mermaid_text, lines))
