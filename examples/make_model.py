@@ -3,7 +3,6 @@
 Usage: python make_model.py OUT.tflite
 """
 
-import math
 import sys
 
 from tflopt import api

@@ -7,9 +7,9 @@ from support.shared import SHARED, needs_shared
 from tflopt.formats import load
 from tflopt.passes import PASSES
 from tflopt.pipeline import rewrite
-from tflopt.recipes.subjects import subjects_of
 from tflopt.recipes.listing import read_entries
 from tflopt.recipes.runner import run_entry
+from tflopt.recipes.subjects import subjects_of
 
 ROOT = Path(__file__).parents[1]
 ENTRIES = read_entries(ROOT / "recipes.txt")

@@ -48,7 +48,10 @@ def _index(families: dict[str, list[Pass]]) -> list[str]:
     for family, members in sorted(families.items()):
         lines += ["", f"## [{family.title()}]({family}.md)", "", _purpose(family), ""]
         lines += ["| Pass | Effect | What it does |", "|---|---|---|"]
-        lines += [f"| [{p.name}]({family}.md#{p.name}) | {p.effect} | {_cell(p.summary)} |" for p in members]
+        lines += [
+            f"| [{p.name}]({family}.md#{p.name}) | {p.effect} | {_cell(p.summary)} |"
+            for p in members
+        ]
     return lines
 
 
