@@ -100,6 +100,14 @@ class Constant:
             _require_half_precision(values, stored)
         return replace(self, stored=stored)
 
+    def times(self, factors: Array) -> Constant:
+        """Float values times an array that broadcasts to them."""
+        if self.quant or not self.dtype.is_float:
+            raise Refusal("the weights would have to be quantized again")
+        real = self.real
+        with np.errstate(over="ignore", invalid="ignore"):  # In its own type, to spare memory.
+            return self.with_real(real * Constant.of(factors, DType.of(real)).stored)
+
     def scaled(self, factors: ArrayLike, axis: int) -> Constant:
         """Times one factor, or one for each position along `axis`.
 
@@ -108,7 +116,7 @@ class Constant:
         vector = np.asarray(factors, np.float64).reshape(-1)
         spread = vector.reshape([-1 if a == axis else 1 for a in range(self.stored.ndim)])
         if self.quant is None:
-            return self.with_real(self.real * spread)
+            return self.times(spread)
         sizes = np.abs(vector)
         if np.all(sizes == sizes[0]):
             sizes = sizes[:1]

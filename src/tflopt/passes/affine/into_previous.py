@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from tflopt.ir import Kind, Op, Tensor
 from tflopt.ir.op import CLAMPS
-from tflopt.passes.affine import crossing
+from tflopt.passes.affine import crossing, runs
 from tflopt.passes.affine.layers import Layer
-from tflopt.passes.affine.maps import LONGEST_PATH, Affine, affine_operand, step_of
+from tflopt.passes.affine.maps import affine_operand
 from tflopt.passes.affine.quantized import require_only_rounding
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 from tflopt.rewrite.clamps import activation_with, intersect
@@ -36,64 +34,41 @@ _DENSE = _family(
 )
 
 
-@rule(*_CONV, on=Kind.CONV_2D, effect=Effect.ROUNDING, fused=True)
+@rule(*_CONV, "fuse_preactivation_batchnorm", on=Kind.CONV_2D, effect=Effect.ROUNDING, fused=True)
 @rule(*_DEPTHWISE, on=Kind.DEPTHWISE_CONV_2D, effect=Effect.ROUNDING, fused=True)
 @rule(*_TRANSPOSED, on=Kind.TRANSPOSE_CONV, effect=Effect.ROUNDING, fused=True)
-@rule(*_DENSE, on=Kind.FULLY_CONNECTED, effect=Effect.ROUNDING, fused=True)
+@rule(
+    *_DENSE,
+    "fuse_batch_matmul_with_add",
+    on=Kind.FULLY_CONNECTED,
+    effect=Effect.ROUNDING,
+    fused=True,
+)
 def absorb_following(op: Op, b: Builder) -> Folded:
     """MUL, DIV, ADD, SUB and NEG with a value per channel change the weights and the bias."""
-    path = _path_after(op.output)
     # The longest run goes first, so that the weights are rounded once.
-    ends = [end for end in range(len(path), 0, -1) if affine_operand(path[end - 1])]
-    for end in ends:
-        try:
-            return {path[end - 1].output: _absorbed(Layer(op), path[:end], b)}
-        except Refusal:
-            if end == ends[-1]:
-                raise
-    return None
-
-
-def _path_after(x: Tensor) -> list[Op]:
-    """The scales, shifts and crossable operators that alone depend on `x`, in order."""
-    path: list[Op] = []
-    while len(path) < LONGEST_PATH and (op := x.sole_reader):
-        is_affine = affine_operand(op) is x
-        if not (is_affine or crossing.is_crossable(op, x)):
-            break
-        path.append(op)
-        x = op.output
-        if is_affine and op.activation != "NONE":
-            break
-    return path
+    paths = runs.beginnings(runs.path_after(op.output))
+    return runs.first_accepted(lambda path: {path[-1].output: _absorbed(Layer(op), path, b)}, paths)
 
 
 def _absorbed(layer: Layer, path: Sequence[Op], b: Builder) -> Tensor:
     last = path[-1]
-    if last.activation != "NONE" and not all(
-        affine_operand(o) or crossing.rearranges(o) for o in path
-    ):
+    only_rearranges = all(affine_operand(op) or crossing.rearranges(op) for op in path)
+    if last.activation != "NONE" and not only_rearranges:
         raise Refusal("the last activation cannot move to the layer")
-    affine, remaining = Affine.of(last.output.rank), []
-    for op in reversed(path):
-        if affine_operand(op):
-            x, own = step_of(op)
-            affine = crossing.reshaped(own.then(affine), op.output.shape, x.shape)
-            remaining.append((x, affine))
-        else:
-            affine = crossing.moved_across(op, affine, forward=False)
+    maps = runs.maps_to_end(path)
+    affine = maps[0][1]
     crossing.require_crosses_activation(layer.op, affine)
     scale, shift = affine.per_channel()
     clamp = intersect(CLAMPS[layer.op.activation], CLAMPS[last.activation])
     if last.output.quant:
-        require_only_rounding(remaining, last.output, clamp)
+        rounded = [pair for pair, op in zip(maps, path, strict=True) if affine_operand(op)]
+        require_only_rounding(rounded, last.output, clamp)
     y = layer.rebuilt(
         b,
         bias=layer.bias_values * scale + shift,
-        weights=layer.weights.scaled(scale, layer.output_axis) if np.any(scale != 1) else None,
+        weights=layer.weights.scaled(scale, layer.output_axis) if affine.scales else None,
         like=last.output,
         activation=activation_with(clamp),
     )
-    for op in path:
-        y = crossing.replayed(op, y, b)
-    return y
+    return runs.without_scales(path, y, b)

@@ -7,7 +7,9 @@ import numpy as np
 from tflopt.errors import Refusal
 from tflopt.ir import Array, Constant, DType, Kind, Op, Quant, Tensor, dims
 from tflopt.ops import kinds_where, spec_of
+from tflopt.ops.windows import windows_of
 from tflopt.rewrite import Builder
+from tflopt.rewrite.staging import Typed
 
 LAYERS = kinds_where(lambda spec: spec.weights)
 
@@ -22,10 +24,8 @@ class Layer:
             raise Refusal("the weights are shuffled")
         self.op = op
         self._places = spec.data[0], spec.weights.filter, spec.weights.bias
-        self.x, self.filter, self.bias = (
-            *(op.inputs[i] for i in self._places[:2]),
-            op.optional(spec.weights.bias),
-        )
+        self.x, self.filter = op.inputs[spec.data[0]], op.inputs[spec.weights.filter]
+        self.bias = op.optional(spec.weights.bias)
         self.output_axis = spec.weights.output_axis
         self.channels = dims.fixed(self.filter.shape[self.output_axis])
         if not (self.x.dtype is DType.FLOAT32 or (self.x.quant and self.filter.quant)):
@@ -41,6 +41,22 @@ class Layer:
     def is_hybrid(self) -> bool:
         """Whether it quantizes its float input at run time."""
         return self.x.dtype.is_float and not self.filter.dtype.is_float
+
+    @property
+    def groups(self) -> int:
+        """Into how many parts a convolution splits its input channels."""
+        if self.op.kind is Kind.FULLY_CONNECTED:
+            return 1
+        depth = 1 if self.op.kind is Kind.DEPTHWISE_CONV_2D else self.filter.shape[-1]
+        return dims.fixed(self.x.shape[-1] // depth)
+
+    @property
+    def pads(self) -> bool:
+        """Whether some results take in fewer of the input's values than others."""
+        if self.op.kind in (Kind.FULLY_CONNECTED, Kind.TRANSPOSE_CONV):
+            return self.op.kind is Kind.TRANSPOSE_CONV
+        windows = zip(windows_of(self.op), self.x.shape[1:3], strict=True)
+        return any(window.span > 1 and any(window.pads(size)) for window, size in windows)
 
     @property
     def bias_values(self) -> Array:
@@ -62,18 +78,19 @@ class Layer:
         x: Tensor | None = None,
         weights: Constant | None = None,
         bias: Array | None = None,
-        like: Tensor | None = None,
+        like: Typed | None = None,
         **options: Any,
     ) -> Tensor:
         """The layer with the parts that are given replaced. `bias` holds real values."""
         x, like = x or self.x, like or self.op.output
         new_filter = weights or self.filter
         new_bias: Tensor | Constant | None = self.bias
-        if x.quant and new_filter.quant and like.quant:
+        result = like[1] if isinstance(like, tuple) else like.quant
+        if x.quant and new_filter.quant and result:
             quant = Quant(new_filter.quant.scales.astype(np.float64) * x.quant.scale)
             if bias is not None or weights or x.quant != self.x.quant:
                 new_bias = self._integer_bias(self.bias_values if bias is None else bias, quant)
-                if quant.scales.max() >= like.quant.scale:
+                if quant.scales.max() >= result.scale:
                     raise Refusal("the accumulator would be coarser than the result")
         elif bias is not None and not np.array_equal(bias, self.bias_values):
             new_bias = self._float_bias(bias)
@@ -83,7 +100,9 @@ class Layer:
         operands.update(zip(self._places, (x, new_filter, new_bias), strict=True))
         if new_bias is None and len(self.op.inputs) < len(operands):
             operands.popitem()
-        options.setdefault("shape", self.op.output.shape)
+        shape = options.setdefault("shape", self.op.output.shape)
+        if self.op.kind is Kind.TRANSPOSE_CONV and shape != self.op.output.shape:
+            operands[0] = Constant.of([dims.fixed(size) for size in shape])
         return b.clone(self.op, *operands.values(), like=like, **options)
 
     def _float_bias(self, values: Array) -> Constant:
