@@ -52,7 +52,13 @@ def to_uint8(m, x):
     return m.op(Kind.QUANTIZE, x, like=(DType.UINT8, Quant(1 / 256)))
 
 
+def unsigned_weights(m, x):
+    weights = Constant(np.ones((4, 1, 1, 8), np.uint8), DType.UINT8, Quant(0.1), dequantized=True)
+    return m.op(Kind.CONV_2D, x, weights, m.random(4))
+
+
 CASES = {
+    "uint8 weights": (unsigned_weights, [FLOAT]),
     **{n: (unary(n), ALL) for n in ("ABS", "RELU", "RELU6", "GELU", "EXP", "LOGISTIC", "SOFTMAX")},
     **{n: (unary(n), NO_INT16) for n in ("HARD_SWISH", "ELU", "RSQRT", "RELU_0_TO_1")},
     **{n: (unary(n), [FLOAT]) for n in ("CEIL", "COS", "FLOOR", "LOG", "NEG", "ROUND", "SIGN")},

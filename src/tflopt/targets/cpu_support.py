@@ -42,7 +42,7 @@ def is_hybrid(op: Op) -> bool:
 def fallback_reason(op: Op) -> str | None:
     if op.kind in _VARIABLES or (op.custom_code or op.options.get("name")) in _BY_NAME:
         return None
-    if op.outputs and op.output.is_constant:
+    if op.outputs and _is_known_at_load(op.output):
         return None  # Weights are decoded once, at load.
     if op.kind not in _FLOAT_ONLY and op.kind not in _ALSO_EIGHT_BIT:
         return "XNNPACK has no such operator"
@@ -55,9 +55,15 @@ def fallback_reason(op: Op) -> str | None:
         if tensor.rank > _HIGHEST_RANK:
             return f"XNNPACK takes no rank above {_HIGHEST_RANK}"
     fixed = op.inputs[1:] if op.kind is Kind.PRELU else [t for t in op.operands if t not in data]
-    if not all(tensor.is_constant for tensor in fixed):
+    if not all(map(_is_known_at_load, fixed)):
         return "XNNPACK needs its weights, shapes and axes to be constants"
     return _unmet_condition(op)
+
+
+def _is_known_at_load(tensor: Tensor) -> bool:
+    decoder = tensor.made_by(Kind.DEQUANTIZE)
+    is_decodable = not decoder or decoder.input.dtype in (DType.INT8, DType.FLOAT16)
+    return tensor.is_constant and is_decodable
 
 
 def _is_matrix_of_weights(op: Op, tensor: Tensor) -> bool:

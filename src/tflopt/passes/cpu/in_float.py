@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from tflopt.ir import ABSENT, DType, Kind, Op, Tensor
-from tflopt.ops import kinds_where, spec_of
+from tflopt.ops import spec_of
+from tflopt.passes.affine.layers import LAYERS, Layer
 from tflopt.passes.cpu.choice import cpu_rule
-from tflopt.rewrite import Builder, Refusal, declare
+from tflopt.passes.cpu.layers import border_of
+from tflopt.rewrite import Builder, declare
 from tflopt.rewrite.match import only_moves
-from tflopt.targets.cpu_support import is_hybrid
+from tflopt.targets.cpu_support import is_eight_bit, is_hybrid
 
 declare(
     "use_float_kernels",
@@ -18,7 +20,6 @@ declare(
 )
 
 FLOAT = (DType.FLOAT32, None)
-LAYERS = kinds_where(lambda spec: spec.weights)
 POOLS = (Kind.AVERAGE_POOL_2D, Kind.MAX_POOL_2D)
 # Those with a pole are left out: quantizing an infinity is not defined.
 ARITHMETIC = (
@@ -32,8 +33,10 @@ ARITHMETIC = (
 @cpu_rule("use_float_kernels", on=ARITHMETIC, level=2)
 def dequantize_around(op: Op, b: Builder) -> Iterator[Tensor]:
     """DEQUANTIZE, the float operator, QUANTIZE. XNNPACK makes one table of a unary 8-bit one."""
-    if op.output.quant and has_float_twin(op):
+    if is_eight_bit(op.output) and has_float_twin(op):
         data = {tensor: dequantized(b, tensor) for tensor in dict.fromkeys(spec_of(op).data_of(op))}
+        if op.kind in LAYERS and (pad := border_of(op.input)):
+            data[op.input] = b.op(Kind.PAD, dequantized(b, pad.input), pad.inputs[1])
         yield b.op(Kind.QUANTIZE, in_float(b, op, data)[0], like=op.output)
 
 
@@ -72,19 +75,8 @@ def in_float(b: Builder, op: Op, floats: dict[Tensor, Tensor]) -> tuple[Tensor, 
     if weights := spec_of(op).weights:
         inputs[weights.filter] = b.op(Kind.DEQUANTIZE, op.inputs[weights.filter])
         if op.output.quant and inputs[weights.bias :] not in ([], [ABSENT]):
-            inputs[weights.bias] = _real_bias(
-                b, op, op.inputs[weights.filter], inputs[weights.bias]
-            )
+            inputs[weights.bias] = b.constant(Layer(op).bias_values.astype(np.float32))
     plain = {"quantized_bias_type": "FLOAT32", "asymmetric_quantize_inputs": False}
     options = {name: plain.get(name, value) for name, value in op.options.items()}
     shapes = [tensor.shape for tensor in op.outputs]
     return b.multi_op(op.kind, *inputs, likes=[FLOAT] * len(shapes), shapes=shapes, **options)
-
-
-def _real_bias(b: Builder, op: Op, weights: Tensor, bias: Tensor) -> Tensor:
-    """Kernels take its scale to be the input's times the weights', whatever the file says."""
-    data = spec_of(op).data_of(op)[0]
-    if not (data.quant and weights.quant):
-        raise Refusal("the layer is quantized only in part")
-    scales = data.quant.scale * weights.quant.scales.astype(np.float64)
-    return b.constant((bias.require_constant().stored * scales).astype(np.float32))

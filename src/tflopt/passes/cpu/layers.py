@@ -9,6 +9,7 @@ from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.ops.windows import Window, windows_of
 from tflopt.rewrite import Builder, Refusal
+from tflopt.rewrite.match import only_moves
 
 SPATIAL_AXES = (1, 2)
 STRIDES = {1: "stride_h", 2: "stride_w"}
@@ -39,8 +40,19 @@ def reach_of(window: Window, size: dims.Dim) -> range:
     )
 
 
+def border_of(x: Tensor) -> Op | None:
+    """The PAD that put zeros around this image. It is free only right before one convolution."""
+    pad = x.made_by(Kind.PAD)
+    is_spatial = pad and x.rank == 4 and pad.input.shape[::3] == x.shape[::3]
+    return pad if pad and is_spatial and pad.inputs[1].is_literal and only_moves(pad) else None
+
+
 def framed(b: Builder, x: Tensor, rows: range, columns: range) -> Tensor:
     """These rows and columns of an image that is surrounded by zeros."""
+    if pad := border_of(x):
+        (top, _), (left, _) = np.reshape(pad.ints(1), (4, 2))[1:3].tolist()
+        rows, columns = (range(r.start - n, r.stop - n) for r, n in ((rows, top), (columns, left)))
+        x = pad.input
     sizes = [dims.fixed(x.shape[axis]) for axis in SPATIAL_AXES]
     frame = list(zip((rows, columns), sizes, strict=True))
     inside = [range(max(part.start, 0), min(part.stop, size)) for part, size in frame]
