@@ -125,5 +125,6 @@ def test_the_table_agrees_with_the_delegate(build, like):
     model = m.model(build(m, m.input(SHAPE, like)))
     interpreter = Interpreter(model_content=dumps(model, Format.TFLITE))
     interpreter.allocate_tensors()
-    partitions, _ = delegation(interpreter)
-    assert (fallback_reason(model.main.ops[-1]) is None) == (partitions == 1)
+    _, left = delegation(interpreter)
+    *others, op = model.main.ops
+    assert bool(fallback_reason(op)) == (len(others) in left)

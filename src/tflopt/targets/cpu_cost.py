@@ -16,7 +16,8 @@ CACHE_BYTES = 6 << 20
 """A larger tensor is taken to travel to main memory and back."""
 
 _CALL = 40.0
-_FALLBACK_CALL = 130.0
+_FALLBACK_CALL = 300.0
+"""It also ends one of XNNPACK's partitions and starts another."""
 _BYTE = 0.015
 _UNCACHED_BYTE = 0.04
 _RUN = 3.3
