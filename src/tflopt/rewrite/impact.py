@@ -58,9 +58,9 @@ class Impact:
         """The pattern must die with the rewrite, unless the rewrite pays even so."""
         if any(any(op.subgraphs) for op in self.removed):
             return  # A call's operands are no pattern, and its work is not in the operator.
-        # What is read only for its shape is no part of a pattern.
+        # Shape arithmetic, and what it measures, is no part of a pattern.
         readers = (op for op in self.removed if op.kind not in (Kind.SHAPE, Kind.RANK))
-        for tensor in (tensor for op in readers for tensor in op.operands):
+        for tensor in (tensor for op in readers for tensor in op.operands if tensor.sizes is None):
             is_inner = tensor.producer and tensor.producer not in self.removed
             if is_inner and tensor not in self._needed and not tensor.is_constant:
                 if sum(map(work, self.added)) > sum(map(work, self.removed)):
