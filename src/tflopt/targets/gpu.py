@@ -3,26 +3,20 @@
 from collections.abc import Callable
 
 from tflopt.ir import DType, Kind, Op, dims
-from tflopt.ops import spec_of
-from tflopt.ops.operands import pairs
 from tflopt.ops.slices import index_of
 from tflopt.targets.device import Device
+from tflopt.targets.gpu_faults import ARITHMETIC, FAULTS, PADS, runtime_ranks
 from tflopt.targets.kernels import (
     Ban,
     Bans,
     Kernels,
     computed,
-    has_option,
     kinds_named,
     rank_above,
     wide_operand,
 )
 
-_ARITHMETIC = """ADD SUB MUL DIV ADD_N ATAN2 FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM POW RIGHT_SHIFT
-    SQUARED_DIFFERENCE EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND
-    LOGICAL_OR"""
 _REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ALL REDUCE_ANY ARG_MAX"
-_PADS = "PAD PADV2 MIRROR_PAD"
 _LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED"
 
 # It computes in float, so it takes 8-bit tensors nearly everywhere.
@@ -84,11 +78,11 @@ def _odd_slice(op: Op) -> bool:
 
 
 def _odd_slope(op: Op) -> bool:
-    shape, slope = op.input.shape, op.inputs[1].shape
-    is_per_channel = slope[-1:] == shape[-1:] and op.inputs[1].elements == slope[-1]
-    if op.input.rank < 2 or not slope:
+    shape, slope = dims.hints(op.input.shape), op.inputs[1].shape
+    if len(shape) < 2 or not slope:
         return True
-    return not is_per_channel and (op.input.rank != 4 or slope[-3:] != shape[1:] or len(slope) < 3)
+    is_per_channel = op.inputs[1].elements == slope[-1] == shape[-1]
+    return not is_per_channel and not (len(slope) >= 3 and shape == (1, *slope[-3:]))
 
 
 def _broadcasts_matrices(op: Op) -> bool:
@@ -104,8 +98,8 @@ def _odd_choice(op: Op) -> bool:
     return condition.rank != op.output.rank or any(is_odd)
 
 
-def _runtime_operands(op: Op) -> list[int]:
-    return [tensor.rank for tensor in op.inputs if not tensor.is_constant]
+def _drops_quantized_result(op: Op) -> bool:
+    return any(t.quant and t.graph and not (t.is_output or t.readers) for t in op.outputs)
 
 
 _REFUSED = Bans(
@@ -119,7 +113,7 @@ _REFUSED = Bans(
     Ban("", "its operands are all constant", _needs_no_input),
     Ban("", "it has state", lambda op: any(tensor.is_variable for tensor in op.inputs)),
     Ban(
-        f"{_REDUCTIONS} {_PADS} RESHAPE TRANSPOSE TILE REVERSE_V2 TOPK_V2 CUMSUM PRELU"
+        f"{_REDUCTIONS} {PADS} RESHAPE TRANSPOSE TILE REVERSE_V2 TOPK_V2 CUMSUM PRELU"
         " RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
         "its second operand is computed",
         computed(1),
@@ -129,15 +123,15 @@ _REFUSED = Bans(
     Ban(f"{_LAYERS} PADV2", "its third operand is computed", computed(2)),
     Ban(f"{_LAYERS} BATCH_MATMUL SLICE", "its data is constant", lambda op: op.input.is_constant),
     Ban(
-        f"{_PADS} {_REDUCTIONS} GATHER SLICE STRIDED_SLICE", "it has INT64 indices", wide_operand(1)
+        f"{PADS} {_REDUCTIONS} GATHER SLICE STRIDED_SLICE", "it has INT64 indices", wide_operand(1)
     ),
     Ban(
-        _ARITHMETIC,
+        ARITHMETIC,
         "an operand is a computed scalar",
-        lambda op: len(ranks := _runtime_operands(op)) == 2 and min(ranks) == 0 < max(ranks),
+        lambda op: len(ranks := runtime_ranks(op)) == 2 and min(ranks) == 0 < max(ranks),
     ),
     Ban(
-        _ARITHMETIC,
+        ARITHMETIC,
         "both operands are one tensor",
         lambda op: op.kind not in (Kind.ADD, Kind.MUL) and op.input is op.inputs[-1],
     ),
@@ -149,71 +143,14 @@ _REFUSED = Bans(
     Ban("FULLY_CONNECTED", "its weights are UINT8", lambda op: op.inputs[1].dtype is DType.UINT8),
     Ban("GATHER", "its indices are not a vector", lambda op: op.inputs[1].rank != 1),
     Ban("MIRROR_PAD", "it is symmetric", lambda op: op.options["mode"] != "REFLECT"),
-    Ban(_PADS, "its rank is below 3", lambda op: op.input.rank < 3),
+    Ban(PADS, "its rank is below 3", lambda op: op.input.rank < 3),
     Ban("PRELU", "its slope is neither for each channel nor for each element", _odd_slope),
     Ban("RESHAPE", "its result is a scalar", lambda op: op.output.rank == 0),
     Ban("SELECT_V2", "it broadcasts an operand", _odd_choice),
     Ban("SOFTMAX", "its beta is not 1", lambda op: op.options["beta"] != 1),
     Ban("STRIDED_SLICE", "it is not a plain forward slice of each axis", _odd_slice),
+    Ban("SPLIT SPLIT_V UNPACK", "a quantized result has no reader", _drops_quantized_result),
     Ban("TRANSPOSE", "its rank is below 2", lambda op: op.input.rank < 2),
-)
-
-
-def _batch(shape: dims.Shape) -> int:
-    """The accelerator takes the first axis for the batch, whatever the rank."""
-    return dims.hint(shape[0]) if shape else 1
-
-
-def _misplaces_constant(op: Op) -> bool:
-    constant, x = sorted(op.inputs[:2], key=lambda tensor: not tensor.is_constant)
-    if not constant.is_constant or x.is_constant:
-        return False
-    if _batch(x.shape) != _batch(op.output.shape) or (
-        x.rank < op.output.rank and _batch(x.shape) > 1
-    ):
-        return True
-    return constant.rank == op.output.rank < 4 and _batch(constant.shape) > 1
-
-
-def _has_integer_vector(op: Op) -> bool:
-    constants = (t for t in op.inputs if t.is_constant and t.dtype is DType.INT32)
-    return any(1 < t.elements == t.shape[-1] and t.shape != op.output.shape for t in constants)
-
-
-def _misplaces_padding(op: Op) -> bool:
-    if op.input.rank == 3:
-        return _batch(op.output.shape) > 1
-    return _batch(op.input.shape) == 1 and pairs(op, 1)[0] != (0, 0)
-
-
-def _flattens(op: Op) -> bool:
-    x, weights = op.inputs[:2]
-    rows_move = (
-        weights.quant and x.rank > op.output.rank and x.elements != _batch(x.shape) * x.shape[-1]
-    )
-    return x.rank < 2 or x.shape[-1] != weights.shape[-1] or bool(rows_move)
-
-
-def _is_plain_integer(op: Op) -> bool:
-    return not op.input.dtype.is_float and not op.input.quant
-
-
-_MISCOMPUTED = Bans(
-    Ban(_ARITHMETIC, "its constant is broadcast along the wrong axes", _misplaces_constant),
-    Ban(_ARITHMETIC, "a vector of integers is misread", _has_integer_vector),
-    Ban(_PADS, "the wrong axes are padded", _misplaces_padding),
-    Ban("PAD", "plain integers are padded wrongly", _is_plain_integer),
-    Ban("FULLY_CONNECTED", "its input is not flattened first", _flattens),
-    Ban("SOFTMAX", "a vector is taken for a batch", lambda op: op.input.rank < 2),
-    Ban("CUMSUM", "its options are ignored", has_option("exclusive", "reverse")),
-    Ban("CONCATENATION", "a single part is not copied", lambda op: len(op.inputs) == 1),
-    Ban("ONE_HOT", "a scalar index is misread", lambda op: op.input.rank == 0),
-    Ban("EMBEDDING_LOOKUP", "a quantized table is misread", lambda op: op.inputs[1].quant),
-    Ban(
-        "CAST FLOOR_DIV NEG RIGHT_SHIFT",
-        "it works on real values, and the CPU on steps",
-        lambda op: spec_of(op).data_of(op)[0].quant,
-    ),
 )
 
 
@@ -224,4 +161,4 @@ class Gpu(Device):
         _REFUSED,
         ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler"),
     )
-    faults = _MISCOMPUTED
+    faults = FAULTS

@@ -1,6 +1,7 @@
 """The same operator in a plainer form: another version, rank, index type or activation."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -118,3 +119,13 @@ def spread(x: Tensor, shape: Sequence[Dim], b: Builder) -> Tensor:
 def drop_repeated_operand(op: Op, b: Builder) -> Tensor | None:
     """x op x is x."""
     return op.input if op.inputs[0] is op.inputs[1] else None
+
+
+@lowering((Kind.CUMSUM, Kind.REVERSE_V2))
+def move_along_width(op: Op, b: Builder) -> Tensor:
+    """One axis at a time, each with the others merged on both sides of it."""
+    x, shape = op.input, op.input.static_shape
+    for axis in op.axes(1, x.rank):
+        image = b.reshape(x, (1, prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])))
+        x = b.clone(op, image, 2 if op.kind is Kind.CUMSUM else [2])
+    return b.reshape(x, shape)
