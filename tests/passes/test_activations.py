@@ -134,6 +134,12 @@ def test_many_slopes_are_a_prelu(spelling, shape):
     assert optimized(model, "fuse_prelu") == {"PRELU": 1}
 
 
+def test_slopes_of_zero_are_a_relu():
+    m = Sketch()
+    model = m.model(RECTIFIERS[0](m, m.input(SHAPE), np.zeros(4)))
+    assert optimized(model, "fuse_leaky_relu") == {"RELU": 1}
+
+
 def test_half_slopes_stay_half():
     m = Sketch()
     model = m.model(RECTIFIERS[3](m, m.input(SHAPE), m.half(m.random(4))))
@@ -271,6 +277,16 @@ def test_small_powers_need_no_pow(exponent):
     m = Sketch()
     model = m.model(m.op(Kind.POW, m.op(Kind.EXP, m.input(SHAPE)), float(exponent)))
     assert "POW" not in optimized(model, "simplify_pow")
+
+
+@pytest.mark.parametrize("numerator", [1.0, 0.5])
+@pytest.mark.parametrize("epsilon", [0, 1e-6])
+def test_a_root_that_may_be_zero_still_divides(numerator, epsilon):
+    m = Sketch()
+    root = m.op(Kind.SQRT, m.add(m.op(Kind.SQUARE, m.input((32,))), epsilon))
+    model = m.model(m.op(Kind.DIV, numerator, root))
+    counts = optimized(model, level=2, inputs=[np.arange(32, dtype=np.float32)])
+    assert counts["RSQRT"] == (epsilon > 0)
 
 
 def test_quantized_reciprocal_root():

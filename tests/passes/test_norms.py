@@ -87,9 +87,9 @@ def test_a_scale_along_the_width_stays_outside_instance_norm():
     optimized(model, "fuse_instnorm")
 
 
-def test_a_large_epsilon_after_the_root_is_lossy():
+def test_a_large_epsilon_after_the_root_is_lossy_only_to_fuse():
     model = norm(divided, (1, 5, 6, 4), (1, 2), (4,), epsilon=1e-3)
-    assert_refuses(model, "simplify_normalization")
+    assert optimized(model, "simplify_normalization")["MEAN"] == 2
     assert circle_counts(model, "fuse_instnorm") == {"INSTANCE_NORM": 1}
     optimized(model, "fuse_instnorm", tolerance=2e-3)
 
@@ -130,7 +130,8 @@ def test_simplified_norms_are_equal_and_stay_as_they_are(spelling, form):
 def test_layer_norm_ends_in_its_scale_and_shift(spelling):
     after = loads(rewritten(norm(spelling, (2, 5, 8), (2,), (8,)), "simplify_normalization"))
     *core, scale, shift = after.graphs[0].ops
-    assert [op.kind for op in core][:7] == ["MEAN", "SUB", "MUL", "MEAN", "ADD", "RSQRT", "MUL"]
+    passes = [op.kind for op in core if any(t.shape == (2, 5, 8) for t in op.inputs)]
+    assert passes == ["MEAN", "SUB", "MUL", "MEAN", "MUL"]
     assert (scale.kind, shift.kind) == ("MUL", "ADD")
     assert scale.inputs[1].elements == shift.inputs[1].elements == 8
 
@@ -194,6 +195,14 @@ def test_rms_norm_with_its_scale(tmp_path):
     model = m.model(m.op(Kind.MUL, m.random(1, 1, 4), m.mul(rms_norm(m, -1), 2)))
     passes = ("fuse_rmsnorm", "fuse_mul_with_rmsnorm")
     assert_fuses_for_onert(model, passes, {"RMS_NORM": 1}, [m.random(1, 4, 4, 4)], tmp_path)
+
+
+def test_rms_norm_needs_no_reshape():
+    m = Sketch()
+    x = m.input((-1, 4, 8))
+    squares = m.add(mean(m, m.mul(x, x), [2], keep_dims=False), 1e-6)
+    y = m.mul(x, m.op(Kind.RSQRT, m.reshape(squares, (*x.shape[:2], 1))))
+    assert "RESHAPE" not in optimized(m.model(y), "simplify_normalization")
 
 
 def test_rms_norm_takes_only_the_last_axis():

@@ -22,10 +22,12 @@ _HARD_SWISH = (Poly(), X * (X + 3) * (1 / 6), X)
 
 @rule("fuse_leaky_relu", on=BENDS, **_OPTIONS)
 def fuse_leaky_relu(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
-    """x above 0 and one slope below, whether by ABS, RELU, MAXIMUM, MINIMUM or SELECT."""
+    """x above 0 and one slope below, by ABS, RELU, MAXIMUM or SELECT. A slope of 0 is a RELU."""
     for x, result, slopes, _ in _rectifiers(op):
         if (slope := uniform(slopes)) is not None:
             _require_rectifier(x, result, slopes)
+            if slope == 0:
+                return {result: b.op(Kind.RELU, x, like=result)}
             return {result: b.op(Kind.LEAKY_RELU, x, alpha=slope, like=result)}
     return None
 
@@ -34,6 +36,8 @@ def fuse_leaky_relu(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
 def fuse_prelu(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     """The same with a slope for each channel."""
     for x, result, slopes, piece in _rectifiers(op):
+        if not slopes.any():
+            return None
         if not 1 <= x.rank <= 4 or x.dtype not in (DType.FLOAT32, DType.INT8, DType.UINT8):
             raise Refusal("PRELU takes float32 or 8 bits, up to rank 4")
         if x.quant and op.kind is not Kind.ABS and not b.named:
@@ -64,10 +68,13 @@ def fuse_hard_swish(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
 def _rectifiers(bend: Op) -> Iterator[tuple[Tensor, Tensor, Array, Piece]]:
     """Arguments and results, with the slopes below 0."""
     for x, result, (below, above) in functions_at(bend, (0,)):
-        negative = None if result.made_by(Kind.ABS) else below.read(result)
-        if negative is None or negative.terms.keys() != X.terms.keys() or negative.is_close(X):
+        negative, positive = below.read(result), above.read(result)
+        is_one_operator = result is bend.output and all(
+            t is x or t.is_constant for t in bend.inputs
+        )
+        if not (negative and positive) or is_one_operator or negative.is_close(X):
             continue
-        if (positive := above.read(result)) and positive.is_close(X):
+        if positive.is_close(X) and negative.terms.keys() <= X.terms.keys():
             yield x, result, negative.factor_of(X), below
 
 

@@ -9,6 +9,7 @@ from tflopt.ir import Array, Kind, Tensor
 from tflopt.ir.op import CLAMPS
 from tflopt.ops import spec_of, values
 from tflopt.ops.spec import Evaluator
+from tflopt.rewrite.match import only_moves
 
 _MOST_LEVELS = 1 << 16
 _MOST_VALUES = 1 << 22
@@ -50,6 +51,8 @@ def _evaluate(tensor: Tensor, known: dict[Tensor, Array]) -> Array:
         evaluate = op and (_ON_REAL_VALUES.get(op.kind) or spec_of(op).evaluate)
         if not (op and evaluate):
             raise Refusal("an operator's quantized result is unknown")
+        if spec_of(op).copies and not only_moves(op):
+            raise Refusal("kernels compare or copy integers that have different scales")
         real = np.asarray(evaluate(op, *(_evaluate(operand, known) for operand in op.inputs)))
         if quant := tensor.quant:
             clamped = np.clip(real, *CLAMPS[op.activation])

@@ -25,7 +25,7 @@ def fuse_instance_norm(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     return _instance_norm([norm for norm in norms_at(op) if norm.is_rounding], b)
 
 
-@rule("fuse_instnorm", on=Kind.SQRT, effect=Effect.LOSSY, stage=Stage.RECOGNIZE)
+@rule("fuse_instnorm", on=ROOTS, effect=Effect.LOSSY, stage=Stage.RECOGNIZE)
 def fuse_instance_norm_with_late_epsilon(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     """An epsilon above 1e-6 that is added after the root moves under it, squared."""
     return _instance_norm([norm for norm in norms_at(op) if not norm.is_rounding], b)

@@ -16,6 +16,9 @@ from tflopt.rewrite.polynomial import Poly, uniform
 ROOTS = (Kind.RSQRT, Kind.SQRT, Kind.POW)
 """Every normalization has one of these, so rules start there."""
 
+SMALLEST_RADICAND = 1e-37
+"""XNNPACK's RSQRT gives NaN for 0 and for subnormal numbers."""
+
 _REDUCTIONS = (Kind.MEAN, Kind.SUM)
 _RESHAPES = (Kind.RESHAPE, Kind.SQUEEZE, Kind.EXPAND_DIMS)
 _KINDS = ARITHMETIC | {*ROOTS, *_REDUCTIONS, *_RESHAPES, Kind.RELU, Kind.MAXIMUM}
@@ -100,7 +103,8 @@ class _Statistics(Reader):
                 continue
             if formula.is_close(normalized * scale + formula.offset) and result.producer:
                 scale, shift = (np.array(a, ndmin=x.rank) for a in (scale, formula.offset))
-                epsilons = self._epsilon + self._late_epsilon**2, self._late_epsilon
+                epsilon = self._epsilon + self._late_epsilon**2
+                epsilons = epsilon and max(epsilon, SMALLEST_RADICAND), self._late_epsilon
                 activation = result.producer.activation
                 yield Norm(
                     x, result, self._axes, self._centres, *epsilons, scale, shift, activation, self

@@ -20,22 +20,26 @@ declare("simplify_normalization", "Gives layer, group, instance and RMS norm the
 @rule("simplify_normalization", on=ROOTS, effect=Effect.ROUNDING, stage=Stage.RECOGNIZE)
 def shorten_normalization(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     """Centres once and scales once. A scale along a normalized axis stays a MUL of its own."""
-    norms = [norm for norm in unbranched(norms_at(op)) if norm.is_rounding]
+    norms = unbranched(norms_at(op))
     if not norms or not op.graph:
         return None
     if _is_grouped(norms[0]):
         return _normalize_groups(norms[-1], b)
     norm = next((n for n in reversed(norms) if _scales_statistic(n)), norms[0])
-    x, axes, scale = norm.x, norm.axes, norm.scale
+    x, scale = norm.x, norm.scale
+    axes = [axis for axis in norm.axes if x.shape[axis] != 1] or norm.axes
     centred = b.sub(x, b.reduce(Kind.MEAN, x, axes)) if norm.centres else x
-    factor = inverse_root(b, mean_square(b, centred, axes), norm.epsilon)
+    factor = _inverse_deviation(b, mean_square(b, centred, axes), norm)
     if _scales_statistic(norm):
         y = b.mul(centred, _times(b, factor, scale, norm))
     else:
         y = _times(b, b.mul(centred, factor), scale, norm)
     pairs = {norm.result: _finish(b, y, norm.shift, norm)}
     impact = Impact(op.graph, pairs, b.staged)
-    return pairs if _passes(impact.added, x) < _passes(impact.removed, x) else None
+    saved = _passes(impact.removed, x) - _passes(impact.added, x)
+    # Between equal forms that centre, the one with more operators can be the faster.
+    is_shorter = not norm.centres and len(impact.added) < len(impact.removed)
+    return pairs if saved > 0 or (saved == 0 and is_shorter) else None
 
 
 @rule("simplify_normalization", on=Kind.ADD, fused=True, effect=Effect.ROUNDING)
@@ -63,6 +67,12 @@ def mean_square(b: Builder, x: Tensor, axes: Iterable[int]) -> Tensor:
 
 def inverse_root(b: Builder, variance: Tensor, epsilon: float) -> Tensor:
     return b.op(Kind.RSQRT, b.add(variance, epsilon) if epsilon else variance)
+
+
+def _inverse_deviation(b: Builder, variance: Tensor, norm: Norm) -> Tensor:
+    if norm.late_epsilon:
+        return b.op(Kind.DIV, 1.0, b.add(b.op(Kind.SQRT, variance), norm.late_epsilon))
+    return inverse_root(b, variance, norm.epsilon)
 
 
 def _is_grouped(norm: Norm) -> bool:
@@ -98,9 +108,9 @@ def _normalize_groups(norm: Norm, b: Builder) -> dict[Tensor, Tensor]:
         centred = b.sub(x, spread(pooled(mean), np.ones((1, 1))) if width > 1 else mean)
     variance = mean_square(b, centred, axes)
     if width > 1:
-        factor = spread(inverse_root(b, pooled(variance), norm.epsilon), scale)
+        factor = spread(_inverse_deviation(b, pooled(variance), norm), scale)
     else:
-        factor = _times(b, inverse_root(b, variance, norm.epsilon), scale.reshape(-1), norm)
+        factor = _times(b, _inverse_deviation(b, variance, norm), scale.reshape(-1), norm)
     y = _finish(b, b.mul(centred, factor), shift, norm)
     return {result: b.reshape(y, result.shape)}
 
