@@ -106,7 +106,7 @@ class Loop:
             )
             given.add(after)
         body = as_graph(self.body.name, replay.b, state, outputs)
-        replay, tested = Replay(Shorthands()), [_like(t, t.shape) for t in state]
+        replay, tested = Replay(Shorthands()), _state_like(state, [t.shape for t in state])
         cond = as_graph(self.cond.name, replay.b, tested, condition(replay, tested))
         results = b.multi_op(
             Kind.WHILE,
@@ -145,7 +145,7 @@ def _settled(arguments: Sequence[Tensor], step: Step) -> tuple[Replay, list[Tens
         raise Refusal("the rank of some state is unknown")
     shapes = [tensor.shape for tensor in arguments]
     while True:
-        replay, state = Replay(Shorthands()), list(map(_like, arguments, shapes))
+        replay, state = Replay(Shorthands()), _state_like(arguments, shapes)
         following = list(step(replay, state))
         wider = []
         for argument, shape, after in zip(arguments, shapes, following, strict=True):
@@ -163,5 +163,5 @@ def _shared_sizes(shape: Shape, other: Shape) -> Shape:
     return tuple(a if a == b else dims.unknown(dims.hint(a)) for a, b in pairs)
 
 
-def _like(tensor: Tensor, shape: Shape) -> Tensor:
-    return Tensor("", tensor.dtype, shape, tensor.quant)
+def _state_like(tensors: Sequence[Tensor], shapes: Sequence[Shape]) -> list[Tensor]:
+    return [Tensor(f"state_{i}", t.dtype, shapes[i], t.quant) for i, t in enumerate(tensors)]

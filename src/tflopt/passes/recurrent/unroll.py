@@ -25,7 +25,7 @@ _TURN_OPERATORS = 400
 _TURN_WEIGHT_BYTES = 128 * 1024
 
 
-@model_rule("unroll_loops", targets=("gpu", "micro"), level=2, stage=Stage.LOWER, may_grow=True)
+@model_rule("unroll_loops", targets=("gpu", "micro"), level=2, may_grow=True)
 def unroll_whole(model: Model, edit: Editor) -> None:
     """All steps, where the pass is named or the target cannot run the loop."""
 
