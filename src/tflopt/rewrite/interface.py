@@ -10,6 +10,14 @@ from tflopt.rewrite.session import InterfaceChange
 Perm = tuple[int, ...] | None
 
 
+def chosen(edit: Editor, side: str) -> list[Tensor]:
+    """The "inputs" or the "outputs" that the user lets an interface pass change."""
+    model, only = edit.session.model, edit.session.settings.only_io
+    named = [(t.name, t) for graph in model.entry_graphs for t in getattr(graph, side)]
+    named += [pair for entry in model.signatures for pair in getattr(entry, side)]
+    return list(dict.fromkeys(tensor for name, tensor in named if not only or name in only))
+
+
 def change_input(
     edit: Editor,
     old: Tensor,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tflopt.ir import DType, Kind, Model, Quant, Tensor
 from tflopt.passes.quantization.requantize import ACTIVATION_TYPES
 from tflopt.rewrite import Builder, Editor, Effect, Refusal, declare, model_rule
-from tflopt.rewrite.interface import change_input, change_output
+from tflopt.rewrite.interface import change_input, change_output, chosen
 from tflopt.rewrite.match import same_type
 
 declare("strip_io_quantization", "Drops the conversions after inputs and before outputs.")
@@ -46,20 +46,13 @@ def _as_type(inner: Tensor, dtype: DType) -> Type:
 
 def _retype(model: Model, edit: Editor, choose: Choice) -> None:
     for side, change in (("input", _retype_input), ("output", _retype_output)):
-        for tensor in _chosen(model, edit, f"{side}s"):
+        for tensor in chosen(edit, f"{side}s"):
             name = tensor.name
             try:
                 dtype, quant = change(tensor, edit, choose)
                 model.note(f"{side} '{name}' is now {dtype}, with {quant}")
             except Refusal as refusal:
                 edit.refused(f"{side} '{name}': {refusal}")
-
-
-def _chosen(model: Model, edit: Editor, side: str) -> list[Tensor]:
-    named = [(t.name, t) for graph in model.entry_graphs for t in getattr(graph, side)]
-    named += [pair for entry in model.signatures for pair in getattr(entry, side)]
-    only = edit.session.settings.only_io
-    return list(dict.fromkeys(tensor for name, tensor in named if not only or name in only))
 
 
 def _retype_input(old: Tensor, edit: Editor, choose: Choice) -> Type:
