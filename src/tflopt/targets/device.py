@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from tflopt.ir import Kind, Op
+from tflopt.ir import DType, Kind, Op
+from tflopt.ops.attributes import FLEX
 from tflopt.targets.kernels import Bans, Kernels
 from tflopt.targets.target import Target
 
@@ -22,8 +23,14 @@ class Device(Target):
         return self.judge(op)
 
     def remedy(self, op: Op) -> str:
+        tensors = op.inputs + op.outputs
         if op.kind is Kind.UNIDIRECTIONAL_SEQUENCE_LSTM and op.input.dtype.is_float:
             return "--pass unroll_unidirseqlstm"
-        if not all(tensor.is_static for tensor in op.inputs + op.outputs):
+        if op.kind is Kind.CUSTOM:
+            return "--pass resolve_custom_ops" if op.custom_code.startswith(FLEX) else ""
+        if any(t.dtype is DType.INT64 and (t.is_input or t.is_output) for t in tensors):
+            return "--pass io_to_int32"
+        has_dynamic_input = not all(tensor.is_static for tensor in self.model.main.inputs)
+        if has_dynamic_input and not all(t.is_static and t.sizes is None for t in tensors):
             return "--pass freeze_shapes"
         return ""

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
-from tflopt.ir import Constant, Dim, DType, Kind, Op, Tensor
-from tflopt.ops import kinds_where, spec_of
+from tflopt.ir import Constant, Dim, Kind, Op, Tensor
+from tflopt.ops import kinds_where
 from tflopt.ops.operands import pairs
 from tflopt.ops.versions import is_overstated, required_version
 from tflopt.passes.legalize.table import lowering
@@ -14,7 +14,6 @@ from tflopt.rewrite import Builder, Refusal
 
 ELEMENTWISE = kinds_where(lambda spec: spec.elementwise)
 PADS = (Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD)
-_INDEXED = (*kinds_where(lambda spec: spec.copies or spec.reduces), Kind.ONE_HOT)
 
 
 def restated(op: Op, b: Builder, *inputs: Tensor | Constant) -> tuple[Tensor, ...]:
@@ -38,35 +37,6 @@ def unfuse_activation(op: Op, b: Builder) -> Tensor | None:
         return None
     plain = b.clone(op, *op.inputs, shape=op.output.shape, activation="NONE")
     return b.op(Kind[op.activation], plain, like=op.output)
-
-
-@lowering(_INDEXED)
-def narrow_indices(op: Op, b: Builder) -> Sequence[Tensor] | None:
-    """Sizes, axes and positions fit INT32, because no axis can be longer."""
-    data = spec_of(op).data_of(op)
-    wide = [t for t in op.operands if t.dtype is DType.INT64 and t not in data]
-    if not wide:
-        return None
-    return restated(op, b, *(as_int32(t, b) if t in wide else t for t in op.inputs))
-
-
-def as_int32(indices: Tensor, b: Builder) -> Tensor:
-    if indices.dtype is DType.INT32:
-        return indices
-    if constant := indices.constant:
-        return b.constant(np.asarray(constant.stored.clip(*DType.INT32.limits), np.int32))
-    if (cast := indices.made_by(Kind.CAST)) and cast.input.dtype is DType.INT32:
-        return cast.input
-    return b.op(Kind.CAST, indices, like=(DType.INT32, None))
-
-
-@lowering((Kind.ARG_MAX, Kind.ARG_MIN))
-def narrow_positions(op: Op, b: Builder) -> Tensor | None:
-    """The CAST to INT64 goes once its readers take INT32."""
-    if op.output.dtype is not DType.INT64:
-        return None
-    narrow = b.clone(op, *op.inputs, like=(DType.INT32, None), output_type="INT32")
-    return b.op(Kind.CAST, narrow, like=op.output)
 
 
 @lowering((*ELEMENTWISE, Kind.SOFTMAX), fused=True)

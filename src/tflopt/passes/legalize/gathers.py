@@ -7,7 +7,7 @@ import numpy as np
 
 from tflopt.ir import Kind, Op, Tensor, dims
 from tflopt.ops.operands import axis_option
-from tflopt.passes.legalize.forms import as_int32
+from tflopt.passes.legalize.indices import as_int32
 from tflopt.passes.legalize.movement import joined, require_only_moves
 from tflopt.passes.legalize.table import lowering
 from tflopt.rewrite import Builder, Refusal
