@@ -65,7 +65,8 @@ def _needed_ops(graph: Graph, outputs: list[Tensor]) -> set[Op]:
             if (op := waiting.pop()) and op not in needed:
                 needed.add(op)
                 waiting += [tensor.producer for tensor in op.inputs]
-        state = {name for op in needed for name in _state_of(op)}
+        # One CALL_ONCE initializes all state, and is no reason to keep updating all of it.
+        state = {name for op in needed if op.kind is not Kind.CALL_ONCE for name in _state_of(op)}
         stateful = (op for op in graph.ops if op.pinned and op not in needed)
         waiting = [op for op in stateful if not state.isdisjoint(_state_of(op))]
     return needed

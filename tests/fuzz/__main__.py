@@ -1,0 +1,51 @@
+"""The long mode: goes on past faults, and reports how often each rule fired.
+
+Usage, in tests/: python -m fuzz GRAPHS [SEED]
+"""
+
+import sys
+import traceback
+from collections import Counter
+
+from hypothesis import HealthCheck, Phase, given, seed, settings
+
+from fuzz.cases import CASES
+from fuzz.check import check
+from tflopt.rewrite.rules import RULES
+from tflopt.runtime.child import Child
+
+_BATCH = 500
+
+
+def main(wanted, first_seed=0):
+    fired, totals = Counter(dict.fromkeys((rule.name for rule in RULES), 0)), Counter()
+
+    def examine(case):
+        try:
+            rewrites = check(case, child)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1].name
+            print(f"FAULT in {place}: {str(error)[:200]!r}\n  {case!r}", flush=True)
+            totals.update(("faults", "compared"))
+        else:
+            totals["invalid" if rewrites is None else "compared"] += 1
+            fired.update(done.rule for done in rewrites or ())
+
+    batch = settings(
+        max_examples=min(_BATCH, wanted),
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    with Child(time_limit=20) as child:
+        while totals["compared"] < wanted:
+            seed(first_seed * 10**6 + totals.total())(batch(given(CASES)(examine)))()
+    for name, count in fired.most_common():
+        print(f"{count:>8} {name}")
+    print(dict(totals))
+    return bool(totals["faults"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,155 @@
+"""Small changes to a recipe's model, so that its pattern nearly or still matches."""
+
+import random
+
+import numpy as np
+
+from tflopt.formats import loads
+from tflopt.ir import Constant, DType, Kind, Quant, Tensor
+from tflopt.ops import spec_of
+from tflopt.recipes import Sketch
+
+_SIBLINGS = (
+    (Kind.ADD, Kind.SUB, Kind.MUL),
+    (Kind.MAXIMUM, Kind.MINIMUM),
+    (Kind.MEAN, Kind.SUM, Kind.REDUCE_MAX),
+    (Kind.RELU, Kind.RELU6, Kind.ABS, Kind.NEG),
+    (Kind.TANH, Kind.LOGISTIC),
+    (Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D),
+    (Kind.GREATER, Kind.LESS, Kind.GREATER_EQUAL),
+)
+
+
+def _rebuild(graph, op, **changes):
+    graph.remove(op)
+    for name, value in changes.items():
+        setattr(op, name, value)
+    graph.add(op)
+
+
+def _swap_operand(graph, op, old, new):
+    _rebuild(graph, op, inputs=tuple(new if tensor is old else tensor for tensor in op.inputs))
+
+
+def _expose(graph, tensor):
+    graph.set_interface(graph.inputs, dict.fromkeys((*graph.outputs, tensor)))
+
+
+def inner_output(graph, op, rng):
+    if op.outputs and not op.output.is_constant:
+        _expose(graph, op.output)
+
+
+def second_reader(graph, op, rng):
+    tensor = rng.choice([*op.operands, *op.outputs])
+    if tensor.is_static and tensor.dtype.numpy and not tensor.is_variable:
+        m = Sketch()
+        _expose(graph, graph.add(m.op(Kind.RESHAPE, tensor, [-1]).producer).output)
+
+
+def swapped_operands(graph, op, rng):
+    if len(op.inputs) == 2 and spec_of(op).data is None and op.kind is not Kind.DIV:
+        _rebuild(graph, op, inputs=op.inputs[::-1])
+
+
+def fused_activation(graph, op, rng):
+    if spec_of(op).fuses_activation and (op.output.dtype.is_float or op.output.quant):
+        op.options = {**op.options, "activation": rng.choice(("RELU", "RELU6", "RELU_N1_TO_1"))}
+
+
+def other_operator(graph, op, rng):
+    for group in _SIBLINGS:
+        if op.kind in group and not op.input.quant:
+            op.kind, op.stored, op.version = rng.choice(group), None, 1
+            defaults = spec_of(op).options
+            op.options = {
+                k: v for k, v in op.options.items() if k != "pot_scale_int16" or k in defaults
+            }
+
+
+def other_option(graph, op, rng):
+    choices = {
+        "padding": ("SAME", "VALID"),
+        "axis": (0, 1, -1),
+        "begin_mask": (0, 1, 6, 15),
+        "end_mask": (0, 1, 6, 15),
+        "beta": (0.5, 2.0),
+        "alpha": (-0.5, 1.5),
+        **dict.fromkeys(("stride_h", "stride_w", "dilation_h_factor"), (1, 2)),
+        **dict.fromkeys(("keep_dims", "keep_num_dims", "adj_x", "adj_y"), (False, True)),
+        **dict.fromkeys(("align_corners", "half_pixel_centers", "approximate"), (False, True)),
+    }
+    if names := [name for name in op.options if name in choices]:
+        name = rng.choice(names)
+        op.options = {**op.options, name: rng.choice(choices[name])}
+
+
+def other_constant(graph, op, rng):
+    literals = [
+        t for t in op.operands if t.is_literal and t.constant and t.elements and not t.quant
+    ]
+    if not literals:
+        return
+    old = rng.choice(literals)
+    values = old.constant.stored.copy()
+    first, second = (rng.randrange(values.size) for _ in range(2))
+    if old.dtype.is_float:
+        place = rng.choice((first, slice(None)))
+        values.flat[place] = values.flat[place] * rng.choice((-1, 0.5, 1.1, 2))
+    elif rng.random() < 0.5:
+        values.flat[first], values.flat[second] = values.flat[second], values.flat[first]
+    elif old.dtype.is_integer:
+        values.flat[first] = max(int(values.flat[first]) + rng.choice((-1, 1)), 0)
+    _swap_operand(graph, op, old, Tensor.holding(Constant(values, old.dtype)))
+
+
+def other_constant_shape(graph, op, rng):
+    for old in op.inputs:
+        if spec_of(op).elementwise and old.is_literal and old.constant and not old.quant:
+            shape = rng.choice(((1, *old.shape), (*old.shape, 1), (old.elements,)))[-4:]
+            if np.prod(shape) == old.elements:
+                _swap_operand(graph, op, old, Tensor.holding(old.constant.reshape(shape)))
+
+
+def half_weights(graph, op, rng):
+    for old in op.operands:
+        if old.is_literal and old.dtype is DType.FLOAT32 and old.constant:
+            m = Sketch()
+            new = m.constant(m.half(old.constant.stored.clip(-6e4, 6e4)))
+            graph.add(new.producer)
+            _swap_operand(graph, op, old, new)
+
+
+def other_zero_point(graph, op, rng):
+    requantizes = spec_of(op).fuses_activation and "POOL" not in op.kind
+    if requantizes and op.output.quant and op.output.dtype is DType.INT8:
+        tensor = op.output
+        if not any(spec_of(reader).copies for reader in tensor.readers):
+            tensor.quant = Quant(tensor.quant.scale, rng.choice((-128, 0, 40)))
+            tensor.stored = {k: v for k, v in tensor.stored.items() if k != "quantization"}
+
+
+def dynamic_batch(graph, op, rng):
+    for tensor in graph.inputs:
+        if tensor.rank > 1 and tensor.shape[0] == 1:
+            signature = np.array([-1, *tensor.stored["shape"][1:]], np.int32)
+            tensor.stored = {**tensor.stored, "shape_signature": signature}
+
+
+MUTATIONS = {
+    function.__name__: function
+    for function in (
+        inner_output, second_reader, swapped_operands, fused_activation, other_operator,
+        other_option, other_constant, other_constant_shape, half_weights, other_zero_point,
+        dynamic_batch,
+    )
+}  # fmt: skip
+
+
+def mutated(content, mutations):
+    """`mutations` are pairs of a name in MUTATIONS and a seed."""
+    model = loads(content)
+    for name, seed in mutations:
+        rng = random.Random(seed)
+        MUTATIONS[name](model.main, rng.choice(model.main.ops), rng)
+    return model
