@@ -5,13 +5,14 @@ import numpy as np
 from tflopt.errors import InputError
 from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format, dims
+from tflopt.ops import spec_of
 from tflopt.options import Options
 from tflopt.pipeline import rewrite
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
 from tflopt.runtime.litert import Call, Kernels, run
 
-EXACT, ROUNDED, HALF = 2e-5, 2e-4, 1e-2
+EXACT, ROUNDED, HALF, HYBRID = 2e-5, 2e-4, 1e-2, 4 / 127
 
 
 def _inputs(model, seed):
@@ -70,6 +71,11 @@ def check(case, child):
     return rewrites
 
 
+def _is_hybrid(op):
+    weights = spec_of(op).weights
+    return weights and op.inputs[weights.filter].quant and op.output.dtype.is_float
+
+
 def _compare(model, index, wanted, got, rewrites):
     """Where the two sets of kernels disagree about the original, either may be matched."""
     tensors, output = model.main.tensors, model.main.outputs[index]
@@ -78,6 +84,8 @@ def _compare(model, index, wanted, got, rewrites):
     allowed = 0
     if output.quant or output.dtype.is_float:
         relative = HALF if any(t.dtype is DType.FLOAT16 for t in tensors) else ROUNDED
+        # A dynamic-range layer rounds its input to 8 bits at run time.
+        relative = HYBRID if any(map(_is_hybrid, model.ops)) else relative
         allowed = (relative if roundings else EXACT) * np.abs(wanted[0]).max(initial=1)
         # Each quantized operator that is merged or moved to another kernel may shift one step.
         step = 1 if output.quant else max(steps, default=0)
