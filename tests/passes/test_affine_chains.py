@@ -81,3 +81,14 @@ def test_only_negative_scales_are_overwritten():
 
     after = rewritten(batch_norm([-1.0, 2.0]), "make_batchnorm_gamma_positive")
     assert_same_results(batch_norm([0.0, 2.0]), after)
+
+
+def test_a_sign_before_a_concatenation_joins_one_shared_table():
+    m = Sketch()
+    table = m.constant(m.random(256, 4))
+
+    def turned():
+        halves = m.op(Kind.NEG, m.input((2, 256, 2))), m.input((2, 256, 2))
+        return m.mul(m.concat(halves, -1), table)
+
+    assert optimized(m.model([turned(), turned()]), level=2) == {"CONCATENATION": 2, "MUL": 2}

@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from support import assert_refuses, optimized
+from support import assert_refuses, assert_same_results, optimized, rewritten
+from support.rewriting import as_bytes
 from tflopt.ir import Constant, DType, Kind, Quant
 from tflopt.recipes import Sketch, int8
 
@@ -163,3 +164,62 @@ def test_a_coarse_inner_tensor_stays():
     m = Sketch()
     y = m.dense(m.input((2, 4), int8(0.01)), 4, like=int8(1.0))
     assert_refuses(m.model(m.add(y, m.quantized([0.1]), like=int8(0.01))), *PASSES)
+
+
+def test_a_clamping_range_goes_when_that_is_asked_for():
+    before = as_bytes(quantized_norm("CONV_2D", DType.INT8, inner_range=0.5))
+    unclamped = as_bytes(quantized_norm("CONV_2D", DType.INT8, inner_range=2))
+    assert_same_results(unclamped, rewritten(before, "fuse_quantized_batchnorm"), steps=2)
+
+
+def test_a_scale_per_channel_crosses_a_slice_of_other_axes():
+    m = Sketch()
+    y = batch_norm(m, m.slice_axis(conv(m), 2, range(0, 4, 2)))
+    assert optimized(m.model(y), *PASSES) == {"CONV_2D": 1, "STRIDED_SLICE": 1}
+
+
+def test_a_scale_per_channel_does_not_cross_their_reversal():
+    m = Sketch()
+    y = m.op(Kind.STRIDED_SLICE, m.dense(m.input((4, 4)), 4), [3, 3], [0, 0], [-1, -1], end_mask=3)
+    assert_refuses(m.model(m.mul(y, m.random(4))), *PASSES)
+
+
+def test_only_a_shift_crosses_a_sum():
+    m = Sketch()
+    y = m.add(m.input((2, 4)), m.dense(m.input((2, 3)), 4))
+    y = m.mul(m.add(y, m.random(4)), 2.0)
+    assert optimized(m.model(y), *PASSES) == {"FULLY_CONNECTED": 1, "ADD": 1, "MUL": 1}
+
+
+def test_a_shift_of_the_other_term_goes_into_the_bias():
+    m = Sketch()
+    y = m.add(
+        m.dense(m.input((2, 3)), 4), m.add(m.input((1, 2, 4)), m.random(4)), activation="RELU"
+    )
+    assert optimized(m.model(y), "fuse_scales_and_shifts") == {"FULLY_CONNECTED": 1, "ADD": 1}
+
+
+CUTS = {
+    "SPLIT": lambda m, x: m.multi_op(Kind.SPLIT, -1, x, num_splits=3),
+    "UNPACK": lambda m, x: m.multi_op(
+        Kind.UNPACK, m.op(Kind.RESHAPE, x, [-1, 3, 2]), axis=1, num=3
+    ),
+    "SLICES": lambda m, x: [
+        m.slice_axis(x, 1, r) for r in (range(4, 6), range(0, 4, 2), range(1, 4, 2))
+    ],
+}
+
+
+@pytest.mark.parametrize("cut", CUTS)
+def test_each_part_of_a_layer_takes_its_own_map(cut):
+    m = Sketch()
+    first, second, third = CUTS[cut](m, m.dense(m.input((-1, 3)), 6))
+    counts = optimized(m.model([batch_norm(m, first, (2,)), second, m.mul(third, 2.0)]), *PASSES)
+    assert counts["MUL"] == counts["ADD"] == 0
+
+
+def test_overlapping_parts_stay():
+    m = Sketch()
+    x = m.dense(m.input((2, 3)), 6)
+    parts = [m.mul(m.slice_axis(x, 1, range(4)), 2.0), m.slice_axis(x, 1, range(3, 6))]
+    assert_refuses(m.model(parts), *PASSES)

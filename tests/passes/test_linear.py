@@ -184,3 +184,19 @@ def test_reshapes_that_only_merge_batch_axes_go():
     operands = (m.reshape(m.input((2, 3, 4, 4)), (6, 4, 4)) for _ in range(2))
     y = m.reshape(m.op(Kind.BATCH_MATMUL, *operands), (2, 3, 4, 4))
     assert optimized(m.model(y), ATTENTION) == {"BATCH_MATMUL": 1}
+
+
+def hard_sigmoid(m, range_limit):
+    x = m.dense(m.input((8, 4), int8(0.05)), 4, like=int8(0.04))
+    wide = int8(range_limit / 255, -128)
+    x = m.add(x, m.quantized([3.0]), like=wide, activation="RELU6")
+    return m.model(m.mul(x, m.quantized([1 / 6]), like=int8(range_limit / 6 / 255, -128)))
+
+
+def test_a_scale_crosses_a_relu6_that_the_quantized_range_repeats():
+    counts = optimized(hard_sigmoid(Sketch(), 6), "fuse_scale_into_source", steps=1)
+    assert counts == {"FULLY_CONNECTED": 1, "ADD": 1}
+
+
+def test_a_scale_does_not_cross_a_relu6_that_clamps():
+    assert_refuses(hard_sigmoid(Sketch(), 8), "fuse_scale_into_source")

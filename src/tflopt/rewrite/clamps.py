@@ -1,7 +1,7 @@
 """The range of values that a tensor lets through, for rules that drop or merge one."""
 
 from tflopt.errors import Refusal
-from tflopt.ir import Tensor
+from tflopt.ir import Op, Tensor
 from tflopt.ir.op import CLAMPS
 
 Bounds = tuple[float, float]
@@ -21,6 +21,15 @@ def activation_with(bounds: Bounds) -> str:
 def representable(tensor: Tensor) -> Bounds:
     """Quantization clamps too."""
     return tensor.quant.real_range(tensor.dtype) if tensor.quant else CLAMPS["NONE"]
+
+
+def needed_activation(op: Op) -> str:
+    """Its fused activation, or NONE where the result's quantized range clamps as much."""
+    if op.output.quant is None:
+        return op.activation
+    (low, high), (least, most) = CLAMPS[op.activation], representable(op.output)
+    slack = op.output.quant.scale * 0.49
+    return "NONE" if low - slack <= least and most <= high + slack else op.activation
 
 
 def require_redundant_clamp(dropped: Bounds, kept: Bounds, step: float) -> None:

@@ -1,14 +1,11 @@
 """Shortens runs of constant scales and shifts that no layer takes in."""
 
-from collections.abc import Sequence
-from itertools import takewhile
-
 import numpy as np
 
 from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
-from tflopt.passes.affine import crossing, runs
 from tflopt.passes.affine.maps import AFFINE_KINDS, LONGEST_PATH, Affine, affine_operand, step_of
+from tflopt.passes.affine.runs import Path, first_accepted
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 
 declare("fuse_scales_and_shifts", "Shortens runs of arithmetic with constants to a MUL and an ADD.")
@@ -20,24 +17,22 @@ _JUMPS = (Kind.FLOOR, Kind.CEIL, Kind.ROUND, Kind.CAST, Kind.FLOOR_DIV, Kind.FLO
 @rule("fuse_scales_and_shifts", "fuse_mul_with_div", on=AFFINE_KINDS, effect=Effect.ROUNDING)
 def merge_run(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     """Any run of them is x * s + t, also across RESHAPE and TRANSPOSE."""
-    if op.output.quant or not affine_operand(op):
+    start = affine_operand(op)
+    if not start or start.quant:
         return None
-    later = takewhile(
-        lambda op: affine_operand(op) or crossing.rearranges(op), runs.path_after(op.output)
-    )
 
-    def merge(path: Sequence[Op]) -> dict[Tensor, Tensor]:
-        x, affine = runs.maps_to_end(path)[0]
-        steps = _steps(affine, path[-1].activation)
-        if len(steps) >= sum(step.kind in AFFINE_KINDS for step in path):
+    def merge(path: Path) -> dict[Tensor, Tensor]:
+        x, steps = start, _steps(path.affine, path.activation)
+        if len(steps) >= sum(step.kind in AFFINE_KINDS for step in path.ops):
             raise Refusal("the run is as short as it can be")
-        _require_smooth_readers(path[-1].output)
+        require_smooth_readers(path.end)
         for kind, constant in steps:
             x = b.op(kind, *((constant, x) if kind is Kind.SUB else (x, constant)))
-        x = b.activate(x, path[-1].activation)
-        return {path[-1].output: runs.without_scales(path, x, b)}
+        x = b.activate(x, path.activation)
+        return {path.end: path.without_scales(x, b)}
 
-    return runs.first_accepted(merge, runs.beginnings([op, *later])[:-1])
+    whole = Path(start, (op, *Path.after(op.output).rearranging.ops))
+    return first_accepted(merge, whole.beginnings[:-1])
 
 
 @rule("fuse_scales_and_shifts", on=Kind.DIV, effect=Effect.ROUNDING, fused=True)
@@ -47,7 +42,7 @@ def multiply_by_reciprocal(op: Op, b: Builder) -> Tensor | None:
         return None
     x, affine = step_of(op)
     if np.any(np.abs(np.frexp(affine.scale)[0]) != 0.5):  # Powers of two are exact.
-        _require_smooth_readers(op.output)
+        require_smooth_readers(op.output)
     divisor = op.inputs[1].require_constant().real
     return b.mul(x, _normal(1 / divisor.astype(np.float64)), activation=op.activation)
 
@@ -61,7 +56,7 @@ def merge_scale_into_dividend(op: Op, b: Builder) -> Tensor | None:
     x, affine = step_of(inner)
     if x.quant or not affine.scale.all():
         return None
-    _require_smooth_readers(op.output)
+    require_smooth_readers(op.output)
     return b.clone(op, _normal(dividend.real / affine.scale), x)
 
 
@@ -82,7 +77,7 @@ def _normal(values: Array) -> Constant:
     return Constant.of(values, DType.FLOAT32)
 
 
-def _require_smooth_readers(y: Tensor) -> None:
+def require_smooth_readers(y: Tensor) -> None:
     """floor(x / 3) is right for every whole x; one bit less before the FLOOR is one less after."""
     readers = y.readers[:LONGEST_PATH]
     for op in readers:

@@ -10,7 +10,8 @@ from tflopt.ir import Array, Kind, Op, Shape, Tensor, dims
 from tflopt.ir.perms import invert
 from tflopt.ops import spec_of
 from tflopt.ops.operands import pairs, reduced_axes
-from tflopt.passes.affine.maps import Affine, affine_operand
+from tflopt.ops.slices import index_of, ranges_of
+from tflopt.passes.affine.maps import Affine, has_elements_of
 from tflopt.rewrite import Builder
 from tflopt.rewrite.match import only_moves
 
@@ -41,7 +42,13 @@ def _padded_axes(op: Op) -> Iterable[int]:
 
 
 def _cut_axes(op: Op) -> Iterable[int]:
-    return (axis for axis, size in enumerate(op.input.shape) if size != op.output.shape[axis])
+    ranges = ranges_of(op)
+    if any(part is None for part in index_of(op)) or op.output.rank != op.input.rank:
+        return _all_axes(op)
+    sizes = enumerate(op.input.shape)
+    return (
+        a for a, size in sizes if ranges[a] is not None and ranges[a] != range(dims.fixed(size))
+    )
 
 
 _RECTIFIER = _Commutes(_no_axes, shift=False, negative_scale=False)
@@ -51,16 +58,14 @@ _COMMUTES = {
         (Kind.AVERAGE_POOL_2D, Kind.RESIZE_BILINEAR, Kind.RESIZE_NEAREST_NEIGHBOR),
         _Commutes(_spatial_axes),
     ),
-    **dict.fromkeys(
-        (Kind.STRIDED_SLICE, Kind.DEPTH_TO_SPACE, Kind.SPACE_TO_DEPTH), _Commutes(_all_axes)
-    ),
+    **dict.fromkeys((Kind.DEPTH_TO_SPACE, Kind.SPACE_TO_DEPTH), _Commutes(_all_axes)),
     Kind.MAX_POOL_2D: _Commutes(_spatial_axes, negative_scale=False),
     Kind.MEAN: _Commutes(reduced_axes),
     Kind.SUM: _Commutes(reduced_axes, shift=False),
     Kind.REDUCE_MAX: _Commutes(reduced_axes, negative_scale=False),
     Kind.PAD: _Commutes(_padded_axes, shift=False),
     Kind.MIRROR_PAD: _Commutes(_padded_axes),
-    Kind.SLICE: _Commutes(_cut_axes),
+    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), _Commutes(_cut_axes)),
 }
 
 
@@ -72,9 +77,18 @@ def is_crossable(op: Op, x: Tensor) -> bool:
     """Whether some scales may move between `x` and the result of `op`, which reads it."""
     if not op.is_plain or not op.inputs or op.input is not x or x in op.inputs[1:]:
         return False
-    if rearranges(op):
-        return only_moves(op)
+    if spec_of(op).copies:
+        return (rearranges(op) or op.kind in _COMMUTES) and only_moves(op)
     return op.kind in _COMMUTES and not x.quant and x.dtype is op.output.dtype
+
+
+def is_sum(op: Op, x: Tensor) -> bool:
+    """Whether `op` adds a computed tensor to `x`, so that a shift can cross it."""
+    is_term = op.kind is Kind.ADD or (op.kind is Kind.SUB and op.input is x)
+    if not (is_term and op.is_plain and op.activation == "NONE") or x.quant:
+        return False
+    is_computed = op.input is not op.inputs[1] and not any(t.is_constant for t in op.inputs)
+    return is_computed and has_elements_of(op.output, x)
 
 
 def require_crosses_activation(op: Op, affine: Affine) -> None:
@@ -103,16 +117,15 @@ def moved_across(op: Op, affine: Affine, *, forward: bool) -> Affine:
     if not forward:
         affine = affine.rearranged(lambda part: np.expand_dims(part, dropped))
     is_broadcast = op.kind is Kind.PRELU and source.shape != target.shape
-    if affine.axes.intersection(mixed) or is_broadcast:
+    if affine.axes.intersection(mixed) or is_broadcast or affine.scale.ndim != op.input.rank:
         raise Refusal(f"the constant varies along an axis that {op.type_name} changes")
     return affine.rearranged(lambda part: part.squeeze(dropped)) if forward else affine
 
 
-def replayed(op: Op, x: Tensor, b: Builder) -> Tensor:
-    """A crossed operator on another input. Of a scale or shift, only its added axes remain."""
-    if affine_operand(op):
-        return b.reshape(x, op.output.shape)
-    return b.clone(op, x, *op.inputs[1:], like=x, shape=op.output.shape)
+def replayed(op: Op, old: Tensor, new: Tensor, b: Builder) -> Tensor:
+    """A crossed operator with one operand replaced."""
+    operands = (new if tensor is old else tensor for tensor in op.inputs)
+    return b.clone(op, *operands, like=new, shape=op.output.shape)
 
 
 def reshaped(affine: Affine, old: Shape, new: Shape) -> Affine:

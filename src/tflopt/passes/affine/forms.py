@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tflopt.ir import Constant, DType, Kind, Op, Quant, Tensor, dims
-from tflopt.passes.affine import runs
 from tflopt.passes.affine.maps import AFFINE_KINDS, affine_operand
+from tflopt.passes.affine.runs import Path
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 from tflopt.rewrite.match import with_constant
 
@@ -35,7 +35,8 @@ def scale_and_shift_as_depthwise(op: Op, b: Builder) -> Tensor | None:
     """The scales are the filter, and the shifts the bias."""
     if op.output.rank != 4 or op.output.quant or not affine_operand(op):
         return None
-    x, affine = runs.maps_to_end(runs.run_ending_in(op))[0]
+    run = Path.ending_in(op)[0]
+    x, affine = run.start, run.affine
     if not (affine.scales and affine.shifts and x.rank == 4):
         return None
     channels = dims.fixed(x.shape[-1])

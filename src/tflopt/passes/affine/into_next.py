@@ -1,15 +1,16 @@
 """Folds the scales and shifts that come before layers into their weights and biases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
-from tflopt.passes.affine import crossing, runs
+from tflopt.passes.affine import crossing
 from tflopt.passes.affine.layers import LAYERS, Layer
 from tflopt.passes.affine.maps import AFFINE_KINDS, LONGEST_PATH, Affine, affine_operand
 from tflopt.passes.affine.quantized import relabelling
+from tflopt.passes.affine.runs import LARGEST_SHIFT, Path, first_accepted
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 
 declare("fuse_batchnorm_into_next", "Folds constant scales and shifts into the layers after them.")
@@ -32,12 +33,11 @@ def absorb_in_readers(op: Op, b: Builder) -> Folded | None:
     if not (affine_operand(op) and _only_layers_read(op.output)):
         return None
 
-    def fold(run: Sequence[Op]) -> Folded:
+    def fold(run: Path) -> Folded:
         x, affine = _composed(run, b)
         return dict(_pushed(op.output, x, relabelling(run) if x.quant else affine, b))
 
-    run = runs.run_ending_in(op)
-    return runs.first_accepted(fold, [run[start:] for start in range(len(run))])
+    return first_accepted(fold, Path.ending_in(op))
 
 
 @rule(
@@ -51,9 +51,9 @@ def absorb_scale_past_shift(op: Op, b: Builder) -> Folded | None:
     """relu(x * s + t) is relu(x + t / s) * s for a positive s, and the layers after it take s."""
     if op.output.quant or not (affine_operand(op) and _only_layers_read(op.output)):
         return None
-    run = runs.run_ending_in(op)
+    run = Path.ending_in(op)[0]
     x, affine = _composed(run, b)
-    if not affine.scales or (affine.shifts and len(run) == 1):
+    if not affine.scales or (affine.shifts and len(run.ops) == 1):
         return None
     scale = Affine.of(x.rank, affine.scale)
     crossing.require_crosses_activation(op, scale)
@@ -68,10 +68,10 @@ def absorb_scale_past_shift(op: Op, b: Builder) -> Folded | None:
     return dict(_pushed(op.output, x, scale, b))
 
 
-def _composed(run: Sequence[Op], b: Builder) -> tuple[Tensor, Affine]:
+def _composed(run: Path, b: Builder) -> tuple[Tensor, Affine]:
     """The run's input and its map, both with the rank of its result."""
-    (x, affine), shape = runs.maps_to_end(run)[0], run[-1].output.shape
-    return b.reshape(x, shape), crossing.reshaped(affine, x.shape, shape)
+    x, shape = run.start, run.end.shape
+    return b.reshape(x, shape), crossing.reshaped(run.affine, x.shape, shape)
 
 
 def _is_layer_on(op: Op, x: Tensor) -> bool:
@@ -94,7 +94,7 @@ def _pushed(old: Tensor, x: Tensor, affine: Affine, b: Builder) -> Iterator[tupl
             yield op.output, _absorbed(Layer(op), x, affine, b)
         else:
             moved = crossing.moved_across(op, affine, forward=True)
-            yield from _pushed(op.output, crossing.replayed(op, x, b), moved, b)
+            yield from _pushed(op.output, crossing.replayed(op, old, x, b), moved, b)
 
 
 def _absorbed(layer: Layer, x: Tensor, affine: Affine, b: Builder) -> Tensor:
@@ -107,7 +107,7 @@ def _absorbed(layer: Layer, x: Tensor, affine: Affine, b: Builder) -> Tensor:
         raise Refusal("the layer quantizes its input at run time, and would do so differently")
     if affine.shifts and layer.pads:
         raise Refusal("the padding would not be shifted")
-    if np.abs(shift).max() > runs.LARGEST_SHIFT:
+    if np.abs(shift).max() > LARGEST_SHIFT:
         raise Refusal("the shift is so large that the sums would lose their digits")
     weights = _scaled_inputs(layer, scale) if affine.scales else None
     bias = None

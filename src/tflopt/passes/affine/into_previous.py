@@ -1,15 +1,21 @@
 """Folds the scales and shifts that follow a layer into its weights and its bias."""
 
-from collections.abc import Sequence
-
 from tflopt.ir import Kind, Op, Tensor
 from tflopt.ir.op import CLAMPS
-from tflopt.passes.affine import crossing, runs
-from tflopt.passes.affine.layers import Layer
-from tflopt.passes.affine.maps import affine_operand
+from tflopt.passes.affine import crossing
+from tflopt.passes.affine.layers import LAYERS, Layer
+from tflopt.passes.affine.maps import Affine, affine_operand, has_elements_of, step_of
+from tflopt.passes.affine.parts import scaled_parts
 from tflopt.passes.affine.quantized import require_only_rounding
+from tflopt.passes.affine.runs import Path, first_accepted
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
-from tflopt.rewrite.clamps import activation_with, intersect
+from tflopt.rewrite.clamps import Bounds, activation_with, intersect
+from tflopt.rewrite.match import operand_orders
+
+declare(
+    "fuse_quantized_batchnorm",
+    "Folds scales and shifts into the quantized layer before them, even where its range clamps.",
+)
 
 Folded = dict[Tensor, Tensor] | None
 
@@ -46,29 +52,61 @@ _DENSE = _family(
 )
 def absorb_following(op: Op, b: Builder) -> Folded:
     """MUL, DIV, ADD, SUB and NEG with a value per channel change the weights and the bias."""
+    path = Path.after(op.output)
+
+    def fold(run: Path) -> Folded:
+        if run.end.quant:
+            require_only_rounding(run, _clamp(op, run))
+        return {run.end: _absorbed(Layer(op), run, b)}
+
     # The longest run goes first, so that the weights are rounded once.
-    paths = runs.beginnings(runs.path_after(op.output))
-    return runs.first_accepted(lambda path: {path[-1].output: _absorbed(Layer(op), path, b)}, paths)
+    if path.beginnings:
+        return first_accepted(fold, path.beginnings)
+    if parts := scaled_parts(path.end):
+        return parts.without_scales(_absorbed(Layer(op), path, b, parts.affine), b)
+    return None
 
 
-def _absorbed(layer: Layer, path: Sequence[Op], b: Builder) -> Tensor:
-    last = path[-1]
-    only_rearranges = all(affine_operand(op) or crossing.rearranges(op) for op in path)
-    if last.activation != "NONE" and not only_rearranges:
+@rule("fuse_quantized_batchnorm", on=LAYERS, effect=Effect.LOSSY, fused=True)
+def absorb_following_unclamped(op: Op, b: Builder) -> Folded:
+    """Values that the layer's own range cut off now reach the result, as in the float model."""
+    runs = Path.after(op.output).beginnings if op.output.quant else []
+    return first_accepted(lambda run: {run.end: _absorbed(Layer(op), run, b)}, runs)
+
+
+@rule("fuse_scales_and_shifts", on=Kind.ADD, effect=Effect.ROUNDING, fused=True)
+def absorb_shift_of_other_term(op: Op, b: Builder) -> Tensor | None:
+    """(x + t) + layer(y) is x + (layer(y) + t)."""
+    for term, result in operand_orders(op):
+        shifter, layer = term.made_by(Kind.ADD, Kind.SUB), result.made_by(*LAYERS)
+        if not (shifter and layer and affine_operand(shifter)) or term.quant:
+            continue
+        if term.sole_reader and result.sole_reader and has_elements_of(op.output, result):
+            x, affine = step_of(shifter)
+            if affine.scales or affine.shift.size not in (1, result.shape[-1]):
+                continue
+            shift = Affine.of(result.rank, 1, affine.per_channel()[1])
+            shifted = _absorbed(Layer(layer), Path(result, ()), b, shift)
+            return b.clone(op, b.reshape(x, term.shape), shifted, shape=op.output.shape)
+    return None
+
+
+def _clamp(layer: Op, path: Path) -> Bounds:
+    return intersect(CLAMPS[layer.activation], CLAMPS[path.activation])
+
+
+def _absorbed(layer: Layer, path: Path, b: Builder, last: Affine | None = None) -> Tensor:
+    """The end of the path, and `last` of that, with no operator for scales and shifts."""
+    if path.activation != "NONE" and path.rearranging != path:
         raise Refusal("the last activation cannot move to the layer")
-    maps = runs.maps_to_end(path)
-    affine = maps[0][1]
+    affine = path.maps_to_end(last)[path.start]
     crossing.require_crosses_activation(layer.op, affine)
     scale, shift = affine.per_channel()
-    clamp = intersect(CLAMPS[layer.op.activation], CLAMPS[last.activation])
-    if last.output.quant:
-        rounded = [pair for pair, op in zip(maps, path, strict=True) if affine_operand(op)]
-        require_only_rounding(rounded, last.output, clamp)
     y = layer.rebuilt(
         b,
         bias=layer.bias_values * scale + shift,
         weights=layer.weights.scaled(scale, layer.output_axis) if affine.scales else None,
-        like=last.output,
-        activation=activation_with(clamp),
+        like=path.end,
+        activation=activation_with(_clamp(layer.op, path)),
     )
-    return runs.without_scales(path, y, b)
+    return path.without_scales(y, b)

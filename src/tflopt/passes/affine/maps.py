@@ -75,7 +75,12 @@ def affine_operand(op: Op) -> Tensor | None:
         return None
     x, y = computed[0], op.output
     is_real = x.dtype is y.dtype and (y.dtype is DType.FLOAT32 or (x.quant and y.quant))
-    return x if is_real and (1,) * (y.rank - x.rank) + x.shape == y.shape else None
+    return x if is_real and has_elements_of(y, x) else None
+
+
+def has_elements_of(result: Tensor, operand: Tensor) -> bool:
+    """Whether broadcasting at most gives the operand leading axes of size 1."""
+    return (1,) * (result.rank - operand.rank) + operand.shape == result.shape
 
 
 def step_of(op: Op) -> Step:
