@@ -1,5 +1,7 @@
 """One-operator models, with which the targets' tables are put to their judges."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tflopt.ir import Constant, DType, Kind, Quant
@@ -45,6 +47,10 @@ class Probe(Sketch):
         values = self.random(*shape)
         stored = quant.quantize(values, dtype) if quant else values * (1 if dtype.is_float else 4)
         return Constant(np.asarray(stored, dtype.numpy), dtype, quant)
+
+    def decoded(self, *shape):
+        """Per-channel int8 behind a DEQUANTIZE."""
+        return replace(self.quantized(self.random(*shape), 0), dequantized=True)
 
     def result(self, kind):
         dtype, quant = self.like
@@ -166,9 +172,12 @@ def _ranked(rank):
         "dense_keeping_dims": lambda m: m.weighted(
             K.FULLY_CONNECTED, m.x(*shape), (5, shape[-1]), keep_num_dims=True
         ),
+    }
+    products = {
         "matmul": lambda m: m.one(K.BATCH_MATMUL, m.x(*shape), m.x(*shape), adj_y=True),
         "matmul_constant": lambda m: m.one(K.BATCH_MATMUL, m.x(*shape), m.c(*shape), adj_x=True),
     }
+    forms |= products if rank > 1 else {}
     return {f"{name}_rank{rank}": build for name, build in forms.items()}
 
 
@@ -243,6 +252,26 @@ FORMS = {
     "reverse_of_two_axes": lambda m: m.one(K.REVERSE_V2, m.x(), [1, 2]),
     "select_of_constant": lambda m: m.one(K.SELECT_V2, m.of_type("bool", *IMAGE), m.c(), m.x()),
     "broadcast_select": lambda m: m.one(K.SELECT_V2, m.of_type("bool", 1, 1, 6, 1), m.x(), m.x()),
+    "running_sum_of_batch": lambda m: m.one(K.CUMSUM, m.x(3, 4), 0),
+    "reversed_channels": lambda m: m.one(K.REVERSE_V2, m.x(1, 4, 5), [2]),
+    "padded_batch": lambda m: m.pad(m.x(), [(1, 1), (0, 0), (0, 1), (0, 0)]),
+    "one_part": lambda m: m.one(K.CONCATENATION, m.x(), axis=1),
+    "large_tile": lambda m: m.one(K.TILE, m.x(1, 2, 3), [1, 23, 2]),
+    "slope_of_batched_image": lambda m: m.one(K.PRELU, m.x(2, 4, 6, 4), m.c(4, 6, 4)),
+    "decoded_dense": lambda m: m.one(K.FULLY_CONNECTED, m.x(3, 4), m.decoded(5, 4), m.c(5)),
+    "decoded_conv": lambda m: m.one(K.CONV_2D, m.x(), m.decoded(5, 3, 3, 4), m.c(5)),
+    "half_table": lambda m: m.one(K.GATHER, m.half(m.random(5, 4)), m.of_type("int32", 3)),
+    "quantized_table": lambda m: m.one(
+        K.EMBEDDING_LOOKUP, m.of_type("int32", 3), m.quantized(m.random(5, 4))
+    ),
+    "computed_bias": lambda m: m.one(K.FULLY_CONNECTED, m.x(3, 4), m.c(5, 4), m.x(5)),
+    "reverse_cumsum": lambda m: m.one(K.CUMSUM, m.x(), 2, reverse=True, exclusive=True),
+    "inverse_root": lambda m: m.one(K.POW, m.one(K.EXP, m.x()), np.float32(-2.5)),
+    "filled": lambda m: m.one(K.ADD, m.x(), m.one(K.FILL, IMAGE, m.c())),
+    "floor_of_negatives": lambda m: m.op(
+        K.FLOOR_MOD, m.op(K.CAST, m.mul(m.x(), 9), like=TYPES["int32"]), 4
+    ),
+    "plain_bytes": lambda m: m.op(K.CAST, m.input(IMAGE, (DType.UINT8, None)), like=m.like),
     "dynamic_batch": lambda m: m.one(K.RELU, m.x(-1, 4)),
     "shape": lambda m: m.op(K.SHAPE, m.x()),
 }
