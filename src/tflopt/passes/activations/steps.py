@@ -35,12 +35,14 @@ def require_rounding_only(
     width = function(np.ones((1,) * x.rank, np.float32)).size
     if high - low >= _MOST_LEVELS or (high - low) * width > _MOST_VALUES:
         raise Refusal("there are too many quantized values to compare")
-    levels = x.quant.dequantize(np.arange(low, high + 1))
-    inputs = levels[levels > above].reshape(-1, *(1,) * x.rank)
-    before = _evaluate(result, {x: inputs})
-    steps = (result.quant.quantize(v, result.dtype).astype(int) for v in (before, function(inputs)))
-    if np.abs(np.subtract(*steps)).max(initial=0) > (1 if x.dtype.bits == 8 else _FINE_STEPS):
-        raise Refusal("the inner tensors round or clamp by more than the result does")
+    allowed = 1 if x.dtype.bits == 8 else _FINE_STEPS
+    for stride in (255, 1):  # A few values are enough for most refusals.
+        levels = x.quant.dequantize(np.arange(low, high + 1, stride))
+        inputs = levels[levels > above].reshape(-1, *(1,) * x.rank)
+        results = _evaluate(result, {x: inputs}), function(inputs)
+        before, after = (result.quant.quantize(v, result.dtype).astype(int) for v in results)
+        if np.abs(before - after).max(initial=0) > allowed:
+            raise Refusal("the inner tensors round or clamp by more than the result does")
 
 
 def _evaluate(tensor: Tensor, known: dict[Tensor, Array]) -> Array:
