@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support import assert_refuses, optimized, rewritten, run_model
+from support import SHARED, assert_refuses, optimized, rewritten, run_model
 from support.oracle import interface, seeded_inputs
 from support.rewriting import as_bytes
+from support.shared import needs_shared
 from tflopt.formats import loads
 from tflopt.ir import DType, Kind, Quant
 from tflopt.recipes import Sketch, int8
@@ -187,6 +188,17 @@ def test_the_new_interface_carries_the_same_real_values(outer, name, dtype, shif
 def test_only_io_limits_the_change():
     after = rewritten(_wrapped(FLOAT, FLOAT), "io_to_int8", settings=Settings(only_io=("y0",)))
     assert [side[0][1] for side in interface(after)] == [np.float32, np.int8]
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["io_to_int8", "io_to_uint8"])
+def test_a_signature_that_names_inner_tensors_is_not_taken_for_the_interface(name):
+    after = rewritten((SHARED / "models/yunet_int8.tflite").read_bytes(), name)
+    results = run_model(after, seeded_inputs(after))
+    assert [result.dtype.name for result in results] == [name.removeprefix("io_to_")] * 3
+    if name == "io_to_int8":
+        model = loads(after)
+        assert [tensor for _, tensor in model.signatures[0].inputs] == [*model.main.inputs]
 
 
 def test_a_float_model_has_no_scale_to_offer():

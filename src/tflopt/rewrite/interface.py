@@ -15,7 +15,9 @@ def chosen(edit: Editor, side: str) -> list[Tensor]:
     model, only = edit.session.model, edit.session.settings.only_io
     named = [(t.name, t) for graph in model.entry_graphs for t in getattr(graph, side)]
     named += [pair for entry in model.signatures for pair in getattr(entry, side)]
-    return list(dict.fromkeys(tensor for name, tensor in named if not only or name in only))
+    # A signature that a tool left stale may name a tensor inside the graph.
+    ends = {tensor for graph in model.entry_graphs for tensor in getattr(graph, side)}
+    return list(dict.fromkeys(t for name, t in named if t in ends and (not only or name in only)))
 
 
 def change_input(
@@ -36,7 +38,7 @@ def change_output(
     """The caller now gets what `to_new` gives: a staged tensor, or one inside the graph."""
     b = edit.builder(old.producer.position if old.producer else 0)
     new = to_new(b, old)
-    if new.is_input or new.is_output:
+    if new.graph and new in new.graph.inputs + new.graph.outputs:
         new = b.copy(new)
     _rebind(edit, b, old, new, None, perm)
 

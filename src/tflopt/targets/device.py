@@ -5,7 +5,7 @@ from typing import ClassVar
 from tflopt.ir import DType, Kind, Op
 from tflopt.ops.attributes import FLEX
 from tflopt.targets.kernels import Bans, Kernels
-from tflopt.targets.target import Target
+from tflopt.targets.target import Change, Target
 
 
 class Device(Target):
@@ -21,6 +21,13 @@ class Device(Target):
 
     def refusal(self, op: Op) -> str | None:
         return self.judge(op)
+
+    def objection(self, change: Change) -> str | None:
+        if any(op.kind is Kind.WHILE for op in change.removed) and not any(
+            op.kind is Kind.WHILE for op in change.added
+        ):
+            return None  # Folding and the legalizer have yet to see the unrolled steps.
+        return super().objection(change)
 
     def remedy(self, op: Op) -> str:
         tensors = op.inputs + op.outputs

@@ -20,19 +20,19 @@ Choice = Callable[[Tensor], Type]
 @model_rule("strip_io_quantization", effect=Effect.INTERFACE)
 def strip_conversions(model: Model, edit: Editor) -> None:
     """The caller passes and gets the integers that the graph works with."""
-    _retype(model, edit, lambda inner: _as_type(inner, inner.dtype))
+    _retype(edit, lambda inner: _as_type(inner, inner.dtype))
 
 
 @model_rule("io_to_int8", effect=Effect.INTERFACE)
 def use_int8(model: Model, edit: Editor) -> None:
     """With the scale that the graph works with, so that nothing more is rounded."""
-    _retype(model, edit, lambda inner: _as_type(inner, DType.INT8))
+    _retype(edit, lambda inner: _as_type(inner, DType.INT8))
 
 
 @model_rule("io_to_uint8", effect=Effect.INTERFACE)
 def use_uint8(model: Model, edit: Editor) -> None:
     """With the scale that the graph works with, so that nothing more is rounded."""
-    _retype(model, edit, lambda inner: _as_type(inner, DType.UINT8))
+    _retype(edit, lambda inner: _as_type(inner, DType.UINT8))
 
 
 def _as_type(inner: Tensor, dtype: DType) -> Type:
@@ -44,18 +44,16 @@ def _as_type(inner: Tensor, dtype: DType) -> Type:
     return dtype, Quant(inner.quant.scale, inner.quant.zero_point + shift)
 
 
-def _retype(model: Model, edit: Editor, choose: Choice) -> None:
-    for side, change in (("input", _retype_input), ("output", _retype_output)):
-        for tensor in chosen(edit, f"{side}s"):
-            name = tensor.name
+def _retype(edit: Editor, choose: Choice) -> None:
+    for side, change in (("inputs", _retype_input), ("outputs", _retype_output)):
+        for tensor in chosen(edit, side):
             try:
-                dtype, quant = change(tensor, edit, choose)
-                model.note(f"{side} '{name}' is now {dtype}, with {quant}")
+                change(tensor, edit, choose)
             except Refusal as refusal:
-                edit.refused(f"{side} '{name}': {refusal}")
+                edit.refused(f"'{tensor.name}': {refusal}")
 
 
-def _retype_input(old: Tensor, edit: Editor, choose: Choice) -> Type:
+def _retype_input(old: Tensor, edit: Editor, choose: Choice) -> None:
     readers = old.readers
     is_converted = bool(readers) and all(
         op.kind is Kind.QUANTIZE and same_type(op.output, readers[0].output) for op in readers
@@ -64,18 +62,28 @@ def _retype_input(old: Tensor, edit: Editor, choose: Choice) -> Type:
     wanted = _require_change(old, choose(inner))
     new = Tensor("", wanted[0], old.shape, wanted[1])
     change_input(edit, old, new, lambda b, x: _converted(x, old, b))
+    if same_type(inner, new):
+        _mend_signatures(edit.session.model, inner, new)
     for op in readers if inner is not old else ():
         edit.attempt(op, lambda op, b: _converted(new, op.output, b))
-    return wanted
 
 
-def _retype_output(old: Tensor, edit: Editor, choose: Choice) -> Type:
+def _mend_signatures(model: Model, inner: Tensor, new: Tensor) -> None:
+    """Tools that wrap a model in conversions leave its signatures naming the tensors inside."""
+    for entry in model.signatures:
+        entry.inputs = [(name, new if t is inner else t) for name, t in entry.inputs]
+    graph = new.graph
+    if graph and all(t is not inner for entry in model.signatures for _, t in entry.outputs):
+        graph.exposed = tuple(t for t in graph.exposed if t is not inner)
+        inner.is_output = inner in graph.outputs
+
+
+def _retype_output(old: Tensor, edit: Editor, choose: Choice) -> None:
     maker = old.made_by(Kind.DEQUANTIZE, Kind.QUANTIZE)
     inner = maker.input if maker and maker.input.quant and not old.is_constant else old
     wanted = _require_change(old, choose(inner))
     like = Tensor("", wanted[0], old.shape, wanted[1])
     change_output(edit, old, lambda b, _: _converted(inner, like, b))
-    return wanted
 
 
 def _require_change(old: Tensor, wanted: Type) -> Type:
