@@ -40,6 +40,7 @@ def test_every_spelling_reads_the_same(text, listing):
         (b"Add(a)\n\nAdd(b", ":3: this entry has no closing"),
         (b"Add(a\n fuse_gelu)", ":2: expected PASS"),
         (b"\nAdd(PASS x)", ":2: the entry has no name"),
+        (b"# nothing\n", "has no entry"),
         (b"Remove(a)", ":1: expected Add"),
         (b'Add("a)', ":1: a quotation mark"),
         (b"Add(a)\nAdd(a)", ":2: 'a' is already on line 1"),

@@ -50,6 +50,8 @@ def read_entries(path: Path) -> dict[str, Entry]:
         if first := entries.get(entry.name):
             raise UsageError(f"{entry.place}: '{entry.name}' is already on line {first.line}")
         entries[entry.name] = entry
+    if not entries:
+        raise InputError(f"{path} has no entry")
     return entries
 
 
