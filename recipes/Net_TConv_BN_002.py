@@ -3,7 +3,7 @@
 from tflopt.ir import Kind
 from tflopt.recipes import Sketch
 
-EXPECT = "TRANSPOSE_CONV=1 MUL=0 ADD=0"
+EXPECT = "TRANSPOSE_CONV=1 MUL=0 ADD=0 RELU6=1"
 
 
 def build(m: Sketch):

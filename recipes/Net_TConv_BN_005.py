@@ -2,7 +2,7 @@
 
 from tflopt.recipes import Sketch
 
-EXPECT = "TRANSPOSE_CONV=1 MUL=0 ADD=0"
+EXPECT = "TRANSPOSE_CONV=1 MUL=0 ADD=0 RELU=1"
 
 
 def build(m: Sketch):

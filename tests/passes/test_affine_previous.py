@@ -41,7 +41,8 @@ def test_batch_norm_folds_and_keeps_its_activation(kind, storage, tolerance):
     m = Sketch()
     y = batch_norm(m, LAYERS[kind](m, m.input((1, 4, 4, 4)), storage=storage), activation="RELU6")
     decoders = {"DEQUANTIZE": 2} if storage == "half" else {}
-    assert optimized(m.model(y), *PASSES, tolerance=tolerance) == {kind: 1, **decoders}
+    clamp = {"RELU6": 1} if kind == "TRANSPOSE_CONV" else {}
+    assert optimized(m.model(y), *PASSES, tolerance=tolerance) == {kind: 1, **decoders, **clamp}
 
 
 @pytest.mark.parametrize(("first", "second"), list(itertools.combinations(STEPS, 2)))

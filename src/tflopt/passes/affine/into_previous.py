@@ -102,11 +102,15 @@ def _absorbed(layer: Layer, path: Path, b: Builder, last: Affine | None = None) 
     affine = path.maps_to_end(last)[path.start]
     crossing.require_crosses_activation(layer.op, affine)
     scale, shift = affine.per_channel()
+    activation = activation_with(_clamp(layer.op, path))
+    # The GPU refuses a TRANSPOSE_CONV with a clamp, so the target decides on fusing that one.
+    is_apart = layer.op.kind is Kind.TRANSPOSE_CONV and layer.op.activation == "NONE"
+    is_apart = is_apart and activation != "NONE" and not path.end.quant
     y = layer.rebuilt(
         b,
         bias=layer.bias_values * scale + shift,
         weights=layer.weights.scaled(scale, layer.output_axis) if affine.scales else None,
         like=path.end,
-        activation=activation_with(_clamp(layer.op, path)),
+        activation="NONE" if is_apart else activation,
     )
-    return path.without_scales(y, b)
+    return path.without_scales(b.op(Kind[activation], y) if is_apart else y, b)

@@ -89,12 +89,13 @@ class Layer:
         if x.quant and new_filter.quant and result:
             quant = Quant(new_filter.quant.scales.astype(np.float64) * x.quant.scale)
             if bias is not None or weights or x.quant != self.x.quant:
-                new_bias = self._integer_bias(self.bias_values if bias is None else bias, quant)
                 if quant.scales.max() >= result.scale:
                     raise Refusal("the accumulator would be coarser than the result")
+                bias = self.bias_values if bias is None else bias
+                new_bias = self._integer_bias(bias, quant) if self.bias or bias.any() else None
         elif bias is not None and not np.array_equal(bias, self.bias_values):
             new_bias = self._float_bias(bias)
-        if new_bias is None and self.op.kind in (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D):
+        if not (new_bias or x.quant) and self.op.kind in (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D):
             new_bias = self._float_bias(self.bias_values)  # Their kernels need one.
         operands: dict[int, Tensor | Constant | None] = dict(enumerate(self.op.inputs))
         operands.update(zip(self._places, (x, new_filter, new_bias), strict=True))
