@@ -3,7 +3,7 @@
 from tflopt.ir import Kind
 from tflopt.recipes import Sketch, int8
 
-EXPECT = "DEQUANTIZE=1 SQRT=1 QUANTIZE=1"
+EXPECT = "DEQUANTIZE=1 SQRT=1 QUANTIZE=1 RESHAPE=0"
 TARGET = "micro"
 
 

@@ -214,6 +214,7 @@ FORMS = {
     "same_operand_twice": lambda m: m.one(K.MAXIMUM, *[m.x()] * 2),
     "square_by_mul": lambda m: m.one(K.MUL, *[m.x()] * 2),
     "scalar_operand": lambda m: m.one(K.MUL, m.x(), m.input((), m.like)),
+    "scalar_reshape": lambda m: m.reshape(m.x(1, 1), ()),
     "scalar_sum": lambda m: m.one(K.SUM, m.x(), [0, 1, 2, 3]),
     "scalar_arithmetic": lambda m: m.one(K.ADD, m.input((), m.like), m.c()),
     "two_way_broadcast": lambda m: m.one(K.MUL, m.x(1, 4, 1, 4), m.x(1, 1, 6, 4)),
@@ -276,6 +277,12 @@ FORMS = {
     "shape": lambda m: m.op(K.SHAPE, m.x()),
 }
 """Ranks, options and operands that some back end objects to."""
+
+
+QUANTIZED_FORMS = {
+    name: FORMS[name]
+    for name in ("operand_of_rank_2", "two_way_broadcast", "dense_rank3", "lookup", "eleven_parts")
+} | {"unread_result": lambda m: m.multi_op(K.SPLIT, 2, m.x(), num_splits=2)[0]}
 
 
 def probe(build, type_name="float32"):

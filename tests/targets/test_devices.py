@@ -6,7 +6,7 @@ import pytest
 from support import assert_same_results, rewritten, run_model
 from support.judges import needs_gpu, needs_micro
 from support.oracle import seeded_inputs
-from support.probes import FORMS, OPERATORS, TYPES, probe
+from support.probes import FORMS, OPERATORS, QUANTIZED_FORMS, TYPES, probe
 from support.rewriting import as_bytes
 from tflopt.errors import Refusal
 from tflopt.formats import loads
@@ -67,7 +67,7 @@ def is_taken(device, content):
 
 def probes_for(type_name):
     forms = {name: build for name, build in FORMS.items() if name[-5:] not in ("rank5", "rank6")}
-    return OPERATORS | forms if type_name == "float32" else OPERATORS
+    return OPERATORS | {"float32": forms, "int8": QUANTIZED_FORMS}.get(type_name, {})
 
 
 @pytest.mark.parametrize("type_name", TYPES)

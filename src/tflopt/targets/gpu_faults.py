@@ -55,11 +55,6 @@ def _reverses_odd_channels(op: Op) -> bool:
     return rank > 1 and rank - 1 in op.axes(1, rank) and dims.hint(op.input.shape[-1]) % 4 > 0
 
 
-def _widens_both(op: Op) -> bool:
-    ranks = set(runtime_ranks(op))
-    return len(ranks) == 2 and all(tensor.shape != op.output.shape for tensor in op.inputs)
-
-
 def _is_plain_integer(op: Op) -> bool:
     return not op.input.dtype.is_float and not op.input.quant
 
@@ -74,7 +69,11 @@ FAULTS = Bans(
     Ban("CUMSUM", "its options are ignored", has_option("exclusive", "reverse")),
     Ban("CUMSUM", "the batch is not summed", lambda op: op.axes(1, op.input.rank) == (0,)),
     Ban("REVERSE_V2", "channels are reversed in fours", _reverses_odd_channels),
-    Ban("ADD MUL", "operands that widen each other are mixed up", _widens_both),
+    Ban(
+        ARITHMETIC,
+        "quantized operands of different ranks lose their scales",
+        lambda op: op.input.quant and len(set(runtime_ranks(op))) > 1,
+    ),
     Ban("CONCATENATION", "a single part is not copied", lambda op: len(op.inputs) == 1),
     Ban("ONE_HOT", "a scalar index is misread", lambda op: op.input.rank == 0),
     Ban("EMBEDDING_LOOKUP", "a quantized table is misread", lambda op: op.inputs[1].quant),

@@ -146,3 +146,12 @@ def select_with_broadcasting(op: Op, b: Builder) -> Tensor:
     condition, *choices = op.inputs
     shape = condition.shape + (1,) * (op.output.rank - condition.rank)
     return b.op(Kind.SELECT_V2, b.reshape(condition, shape), *choices, like=op.output)
+
+
+@lowering(Kind.RESHAPE)
+def scalar_by_reducing(op: Op, b: Builder) -> Tensor | None:
+    """The largest of one element. It waits for its readers, whose lowerings may cancel it."""
+    if op.output.rank or any(map(b.session.target.obstacle, op.output.readers)):
+        return None
+    require_only_moves(op)
+    return b.reduce(Kind.REDUCE_MAX, op.input, range(op.input.rank), keep_dims=False)

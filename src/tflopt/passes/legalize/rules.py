@@ -27,4 +27,11 @@ def _legalized(op: Op, b: Builder, effect: Effect) -> list[Tensor] | None:
     judge = target.obstacle if isinstance(target, Device) else target.limits.refusal
     if not judge(op) or op in b.session.insisted_on:
         return None
-    return Search(op, b, judge, effect).lowered(op)
+    results = Search(op, b, judge, effect).lowered(op)
+    if _is_integer(op) and not all(map(_is_integer, b.staged)):
+        b.session.model.note(f"integer {op.type_name} now runs in float")
+    return results
+
+
+def _is_integer(op: Op) -> bool:
+    return not any(tensor.dtype.is_float for tensor in op.operands + list(op.outputs))

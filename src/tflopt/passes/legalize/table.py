@@ -57,22 +57,24 @@ class Search(NamedTuple):
             try:
                 if results := entry.function(op, self.b):
                     results = [results] if isinstance(results, Tensor) else results
-                    return self._legal(results, start, (*under_way, entry))
+                    return self._legal(op, results, start, (*under_way, entry))
             except Refusal:
                 pass
             del staged[start:]
         raise Refusal(f"nothing can stand in for {op.type_name}: {self.judge(op)}")
 
     def _legal(
-        self, results: Sequence[Tensor], start: int, under_way: tuple[Lowering, ...]
+        self, old: Op, results: Sequence[Tensor], start: int, under_way: tuple[Lowering, ...]
     ) -> list[Tensor]:
         staged = self.b.staged
         pending, staged[start:] = staged[start:], []
         replaced: dict[Tensor, Tensor] = {}
         for op in pending:
             op.inputs = tuple(replaced.get(tensor, tensor) for tensor in op.inputs)
-            if self.judge(op) and not is_adapter(op, [self.root]):
-                replaced.update(zip(op.outputs, self.lowered(op, under_way), strict=True))
-            else:
+            if not (reason := self.judge(op)) or is_adapter(op, [self.root]):
                 staged.append(op)
+            elif (op.kind, reason) == (old.kind, self.judge(old)):
+                raise Refusal("the lowering does not remove the obstacle")
+            else:
+                replaced.update(zip(op.outputs, self.lowered(op, under_way), strict=True))
         return [replaced.get(tensor, tensor) for tensor in results]
