@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tflopt.errors import ExpectationError, ModelsDifferError
+from tflopt.errors import ExpectationError
 from tflopt.formats import dump, format_for, load, replacing
 from tflopt.ir import Format, Model
 from tflopt.ops.releases import Release, minimum_runtime
@@ -104,8 +104,8 @@ def optimizing(
         if options.verify:
             enter("verifying")
             verdict = verify(source, draft, child, session, options.inputs)
-            if options.strict and verdict.unchecked:
-                raise ModelsDifferError("; ".join(str(verdict).splitlines()))
+            if options.strict:
+                verdict.require_complete()
         yield Result(options, before, after, session, refused, verdict)
 
 

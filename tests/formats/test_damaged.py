@@ -106,7 +106,10 @@ def test_the_cause_is_named_and_nothing_is_written(content, cause, source, out):
     assert list(out.parent.iterdir()) == [source]
 
 
-@pytest.mark.parametrize(("name", "cause"), [(".", "Is a directory"), ("gone", "No such file")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(".", "Is a directory"), ("gone", "No such file"), ("/dev/null", "a device")],
+)
 def test_what_is_no_file_is_named(name, cause, tmp_path, out):
     assert cause in tflopt(tmp_path / name, out, status=3).stderr
 

@@ -1,5 +1,6 @@
 """The `tflopt` command."""
 
+import gc
 import signal
 import sys
 from typing import Any
@@ -70,4 +71,6 @@ def main() -> None:
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         if signal.getsignal(signal.Signals[name]) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(signal.Signals[name], lambda number, frame: sys.exit(128 + number))
+    # A run makes many objects that live to its end, and hardly a cycle that dies before.
+    gc.set_threshold(200_000)
     cli(prog_name="tflopt")

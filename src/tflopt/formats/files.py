@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tflopt.errors import InputError, OutputError
+from tflopt.formats.mapping import map_file, release_mapped_pages
 from tflopt.formats.reader import read_model
 from tflopt.formats.schema import IDENTIFIERS
 from tflopt.formats.strangers import what_it_is
@@ -17,9 +18,9 @@ from tflopt.ir import Format, Model
 
 def load(path: Path) -> Model:
     try:
-        with path.open("rb") as file:
-            is_empty = os.fstat(file.fileno()).st_size == 0
-            return loads(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        model = loads(map_file(path))
+        release_mapped_pages()
+        return model
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError as error:

@@ -7,11 +7,13 @@ import numpy as np
 
 from tflopt.errors import InputError
 from tflopt.formats import schema
+from tflopt.formats.mapping import release_mapped_pages
 from tflopt.formats.schema import Layout
 from tflopt.ir import Array, Format, Record
 
 ALIGNMENT = 16
 _LENGTH_PREFIX = 4
+_CHUNK = 32 << 20
 
 
 class Tail:
@@ -29,10 +31,16 @@ class Tail:
         return self.size - data.size
 
     def write(self, file: BinaryIO) -> None:
+        unreleased = 0
         for padding, data in self._parts:
             # Data past 2 GB is found by offset and size, and its prefix is never read.
             file.write(bytes(padding) + (data.size % 2**32).to_bytes(_LENGTH_PREFIX, "little"))
-            file.write(data.data)
+            for start in range(0, data.size, _CHUNK):
+                file.write(data[start : start + _CHUNK].data)
+                unreleased += min(data.size - start, _CHUNK)
+                if unreleased >= _CHUNK:
+                    release_mapped_pages()
+                    unreleased = 0
 
 
 class _Builder(flatbuffers.Builder):  # type: ignore[misc]

@@ -9,6 +9,8 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any
 
+from flatbuffers.number_types import to_numpy_type
+
 from tflopt.ir import Format
 
 IDENTIFIERS = {Format.TFLITE: b"TFL3", Format.CIRCLE: b"CIR0"}
@@ -47,8 +49,8 @@ class Layout(Enum):
     TABLES = auto()
     UNION = auto()
     TAG = auto()
-    REFERENCE = auto()
-    """A string or a table."""
+    TABLE = auto()
+    STRING = auto()
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ class Field:
     name: str
     attribute: str
     """Its name on the generated object class."""
-    accessor: str
-    """Its method on the generated reader class."""
     slot: int
     layout: Layout
+    element: Any
+    """A scalar's `Struct`, the numpy type of numbers, or the name of a table."""
     default: Any
     enum: Enumeration | None
 
@@ -73,7 +75,6 @@ class Field:
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
-    reader: Any
     packer: Any
     fields: dict[str, Field]
     slot_count: int
@@ -90,6 +91,25 @@ class _SlotSpy:
 
     def __getattr__(self, method: str) -> Any:
         return lambda number, *rest: setattr(self, "number", number)
+
+
+class _ReadSpy:
+    """Takes a buffer's place, to see what kind of value a generated accessor reads."""
+
+    Bytes, Pos = b"", 0
+    flags: Any = None
+
+    def Get(self, flags: Any, offset: int) -> int:
+        self.flags = flags
+        return 0
+
+    GetVectorAsNumpy = Get
+
+    def String(self, offset: int) -> bytes:
+        return b""
+
+    def __getattr__(self, method: str) -> Any:
+        return lambda *arguments: 4  # Any offset that says "present".
 
 
 def _module(file_format: Format, name: str) -> Any:
@@ -119,21 +139,27 @@ def table(file_format: Format, name: str) -> Table:
         getattr(module, f"{name}Add{accessor}")(spy, 0)
         enum_name = _ENUMS.get(f"{name}.{snake}") or _ENUMS.get(snake)
         enum = enumeration(file_format, enum_name) if enum_name else None
-        layout = _layout(reader, accessor, attribute, defaults)
+        layout, element = _layout(reader(), accessor, attribute, defaults)
         if enum and layout is Layout.SCALAR:
             default = enum.names[default]
-        fields[snake] = Field(snake, attribute, accessor, spy.number, layout, default, enum)
+        fields[snake] = Field(snake, attribute, spy.number, layout, element, default, enum)
     getattr(module, f"{name}Start")(spy)
-    return Table(name, reader, packer, fields, slot_count=spy.number)
+    return Table(name, packer, fields, slot_count=spy.number)
 
 
-def _layout(reader: Any, accessor: str, attribute: str, defaults: dict[str, Any]) -> Layout:
-    if hasattr(reader, f"{accessor}AsNumpy"):
-        return Layout.NUMBERS
+def _layout(
+    reader: Any, accessor: str, attribute: str, defaults: dict[str, Any]
+) -> tuple[Layout, Any]:
+    spy = reader._tab = _ReadSpy()
+    if read_numbers := getattr(reader, f"{accessor}AsNumpy", None):
+        read_numbers()
+        return Layout.NUMBERS, to_numpy_type(spy.flags)
     if hasattr(reader, f"{accessor}Length"):
-        return Layout.TABLES
+        return Layout.TABLES, type(getattr(reader, accessor)(0)).__name__
     if f"{attribute}Type" in defaults:
-        return Layout.UNION
-    if attribute.endswith("Type") and attribute.removesuffix("Type") in defaults:
-        return Layout.TAG
-    return Layout.REFERENCE if defaults[attribute] is None else Layout.SCALAR
+        return Layout.UNION, None
+    value = getattr(reader, accessor)()
+    if spy.flags is None:
+        return (Layout.STRING, None) if value == b"" else (Layout.TABLE, type(value).__name__)
+    is_tag = attribute.endswith("Type") and attribute.removesuffix("Type") in defaults
+    return Layout.TAG if is_tag else Layout.SCALAR, spy.flags.packer_type

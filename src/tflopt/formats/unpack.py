@@ -1,13 +1,16 @@
-"""A flatbuffer as records, read through the generated classes. Vectors stay views on the file."""
+"""A flatbuffer as records, laid out as the generated classes say. Vectors are views on it."""
 
 import struct
 from typing import Any
+
+import numpy as np
 
 from tflopt.errors import InputError
 from tflopt.formats import schema
 from tflopt.formats.schema import Field, Layout, Table
 from tflopt.ir import Format, Record
 
+_OFFSET = struct.Struct("<I")
 _NEWER = "it may come from a newer schema"
 
 # Tables may be shared, so a small file could otherwise unfold into billions of them.
@@ -26,10 +29,9 @@ class Unpacker:
         """Where the last thing that was read ends."""
 
     def model(self) -> Record:
-        root = schema.table(self._format, "Model")
         try:
-            return self._record(root.reader.GetRootAs(self._content, 0))
-        except (struct.error, TypeError, ValueError, OverflowError) as error:
+            return self._record("Model", self._follow(0))
+        except (struct.error, IndexError, ValueError, OverflowError) as error:
             raise InputError("it is truncated or damaged: an offset leads out of it") from error
 
     def reach(self, end: int) -> None:
@@ -43,42 +45,43 @@ class Unpacker:
         if self._allowance < 0:
             raise InputError("it is damaged: it lists more tables than its size allows")
 
-    def _record(self, reader: Any) -> Record:
-        table = schema.table(self._format, type(reader).__name__)
-        fields = {}
-        for field, offset in self._present_fields(table, reader._tab.Pos):
-            value = self._value(reader, field, offset)
-            if value is not None:
-                fields[field.name] = value
-        return Record(table.name, fields)
+    def _follow(self, position: int) -> int:
+        offset: int = _OFFSET.unpack_from(self._content, position)[0]
+        return position + offset
 
-    def _value(self, reader: Any, field: Field, offset: int) -> Any:
+    def _record(self, name: str, position: int) -> Record:
+        fields, tag = {}, 0
+        for field, offset in self._present_fields(schema.table(self._format, name), position):
+            if field.layout is Layout.SCALAR:
+                (value,) = field.element.unpack_from(self._content, position + offset)
+                value = self._name_of(field, value) if field.enum else value
+                if value != field.default:
+                    fields[field.name] = value
+            elif field.layout is Layout.TAG:  # It comes just before its union.
+                (tag,) = field.element.unpack_from(self._content, position + offset)
+            elif field.layout is not Layout.UNION:
+                fields[field.name] = self._referent(field, self._follow(position + offset))
+            elif tag:
+                member, tag = self._name_of(field, tag), 0
+                fields[field.name] = self._record(member, self._follow(position + offset))
+        return Record(name, fields)
+
+    def _referent(self, field: Field, position: int) -> Any:
+        if field.layout is Layout.TABLE:
+            return self._record(field.element, position)
+        (count,), start = _OFFSET.unpack_from(self._content, position), position + _OFFSET.size
         if field.layout is Layout.NUMBERS:
-            numbers = getattr(reader, f"{field.accessor}AsNumpy")()
-            self.reach(reader._tab.Vector(offset) + numbers.nbytes)
-            self._spend(numbers.nbytes if numbers.itemsize > 1 else 0)
-            return numbers
-        read = getattr(reader, field.accessor)
-        if field.layout is Layout.TABLES:
-            count = reader._tab.VectorLen(offset)
-            self.reach(reader._tab.Vector(offset) + 4 * count)
-            return [self._record(read(index)) for index in range(count)]
-        value = read()
-        if field.layout is Layout.SCALAR:
-            value = self._name_of(field, value) if field.enum else value
-            return None if value == field.default else value
-        if field.layout is Layout.UNION:
-            name = self._name_of(field, getattr(reader, f"{field.accessor}Type")())
-            if name == "NONE":
-                return None
-            member = schema.table(self._format, name).reader()
-            member.Init(value.Bytes, value.Pos)
-            return self._record(member)
-        if isinstance(value, bytes):
-            self.reach(reader._tab.Vector(offset) + reader._tab.VectorLen(offset) + 1)
-            self._spend(len(value))
-            return value.decode(errors="surrogateescape")
-        return self._record(value)
+            size = count * field.element.itemsize
+            self.reach(start + size)
+            self._spend(size if size > count else 0)  # Bytes are never unfolded.
+            return np.frombuffer(self._content, field.element, count, start)
+        if field.layout is Layout.STRING:
+            self.reach(start + count + 1)
+            self._spend(count)
+            return str(self._content[start : start + count], "utf-8", "surrogateescape")
+        places = range(start, start + count * _OFFSET.size, _OFFSET.size)
+        self.reach(places.stop)
+        return [self._record(field.element, self._follow(place)) for place in places]
 
     def _name_of(self, field: Field, number: int) -> str:
         if not field.enum or number not in field.enum.names:
@@ -109,7 +112,7 @@ class Unpacker:
         size, *offsets = self._offsets(vtable)
         if any(offsets[table.slot_count :]):
             raise InputError(f"its {table.name} table has an unknown field; {_NEWER}")
-        known = (field for field in table.fields.values() if field.layout is not Layout.TAG)
+        known = table.fields.values()
         return size, [(f, offsets[f.slot]) for f in known if any(offsets[f.slot : f.slot + 1])]
 
     def _check_retired_data_format(self, position: int, vtable: int) -> None:

@@ -11,6 +11,7 @@ SCHEMA_VERSION = 1
 
 def report_data(result: Result) -> Data:
     """Reads both files, so call it before the result takes the input's place."""
+    verdict = result.verdict
     before, after = (
         model_data(load_with_shapes(s.path), s.path) for s in (result.before, result.after)
     )
@@ -24,7 +25,7 @@ def report_data(result: Result) -> Data:
         "interface_changes": interface_data(result.session),
         "notes": result.session.model.notes,
         "refused": refused_data(result.refused),
-        "verdict": {"summary": str(result.verdict)} if result.verdict else None,
+        "verdict": verdict and verdict.as_data() | {"summary": str(verdict)},
     }
 
 
