@@ -73,8 +73,12 @@ class Search(NamedTuple):
             op.inputs = tuple(replaced.get(tensor, tensor) for tensor in op.inputs)
             if not (reason := self.judge(op)) or is_adapter(op, [self.root]):
                 staged.append(op)
-            elif (op.kind, reason) == (old.kind, self.judge(old)):
+            elif reason == self.judge(old) and _is_alike(op, old):
                 raise Refusal("the lowering does not remove the obstacle")
             else:
                 replaced.update(zip(op.outputs, self.lowered(op, under_way), strict=True))
         return [replaced.get(tensor, tensor) for tensor in results]
+
+
+def _is_alike(first: Op, second: Op) -> bool:
+    return first.kind is second.kind and first.input.dtype is second.input.dtype
