@@ -42,7 +42,8 @@ def inner_output(graph, op, rng):
 
 def second_reader(graph, op, rng):
     tensor = rng.choice([*op.operands, *op.outputs])
-    if tensor.is_static and tensor.dtype.numpy and not tensor.is_variable:
+    is_per_axis = tensor.quant and tensor.quant.per_axis
+    if tensor.is_static and tensor.dtype.numpy and not (tensor.is_variable or is_per_axis):
         m = Sketch()
         _expose(graph, graph.add(m.op(Kind.RESHAPE, tensor, [-1]).producer).output)
 
