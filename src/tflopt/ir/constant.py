@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tflopt.errors import Refusal
+from tflopt.ir.dims import fixed
 from tflopt.ir.dtype import Array, DType
 from tflopt.ir.quant import Quant
+from tflopt.ir.views import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,11 @@ class Constant:
                 raise Refusal("the reshape splits or merges the quantized axis")
             quant = quant.on_axis(places.index(place))
         return replace(self, stored=stored, quant=quant)
+
+    def viewed(self, view: View) -> Constant:
+        shape, perm = view.spelled(self.shape, max(len(self.shape), len(view.shape)))
+        moved = self.reshape([fixed(size) for size in shape]).transpose(perm)
+        return moved.reshape([fixed(size) for size in view.shape])
 
     def with_rank(self, rank: int) -> Constant:
         """With the leading axes of size 1 that broadcasting would add."""

@@ -51,6 +51,14 @@ def is_whole(part: slice, size: Dim) -> bool:
     return part.start in (None, 0) and part.stop in (None, size) and part.step == 1
 
 
+def takes_everything(op: Op) -> bool:
+    """Whether the slice only adds or drops axes."""
+    parts = zip((part for part in index_of(op) if part is not None), op.input.shape, strict=True)
+    return all(
+        is_whole(part, size) if isinstance(part, slice) else size == 1 for part, size in parts
+    )
+
+
 def ranges_of(op: Op) -> list[range | None]:
     """The positions taken from each input axis, or None where all of a dynamic axis is taken.
 

@@ -8,6 +8,7 @@ import numpy as np
 from tflopt.errors import Refusal
 from tflopt.ir import Constant, Dim, Kind, Tensor, dims
 from tflopt.ir.perms import is_identity
+from tflopt.ir.views import View
 from tflopt.ops import spec_of
 from tflopt.ops.versions import required_version
 from tflopt.rewrite.staging import Operand, Staging, Typed
@@ -30,6 +31,18 @@ class Shorthands(Staging):
         if constant := x.constant:
             return self.constant(constant.reshape([dims.fixed(size) for size in shape]))
         return self.copy(x, shape)
+
+    def view(self, x: Tensor, view: View, max_rank: int = 4) -> Tensor:
+        """The fewest operators. A TRANSPOSE exceeds `max_rank` only if the view needs that."""
+        if view == View.reshaping(x.shape):
+            return x
+        if constant := x.constant:
+            return self.constant(constant.viewed(view))
+        shape, perm = view.spelled(x.shape, max_rank)
+        if view.keeps_order and dims.signature(shape).count(-1) > 1:
+            # No constant shape leaves two sizes open, but a TRANSPOSE may do the same.
+            shape, perm = x.shape, view.as_perm(x.shape) or tuple(range(x.rank))
+        return self.reshape(self.transpose(self.reshape(x, shape), perm), view.shape)
 
     def copy(self, x: Tensor, shape: Sequence[Dim] | None = None) -> Tensor:
         """A RESHAPE, even one that changes nothing."""

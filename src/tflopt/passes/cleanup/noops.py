@@ -8,7 +8,7 @@ from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.ir.perms import is_identity
 from tflopt.ops import kinds_where, spec_of
 from tflopt.ops.operands import reduced_axes
-from tflopt.ops.slices import index_of, is_whole
+from tflopt.ops.slices import takes_everything
 from tflopt.rewrite import Builder, Refusal, declare, rule
 from tflopt.rewrite.match import operand_orders, same_type
 
@@ -17,13 +17,6 @@ declare("remove_noop", "Drops operators that provably change nothing.")
 
 def _always(op: Op) -> bool:
     return True
-
-
-def _takes_everything(op: Op) -> bool:
-    parts = zip((part for part in index_of(op) if part is not None), op.input.shape, strict=True)
-    return all(
-        is_whole(part, size) if isinstance(part, slice) else size == 1 for part, size in parts
-    )
 
 
 def _gathers_in_order(op: Op) -> bool:
@@ -44,7 +37,7 @@ _PROOFS: dict[Kind, Callable[[Op], bool]] = {
     ),
     **dict.fromkeys((Kind.SPACE_TO_DEPTH, Kind.RESIZE_NEAREST_NEIGHBOR), _always),
     **dict.fromkeys((Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD), lambda op: not any(op.ints(1))),
-    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), _takes_everything),
+    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), takes_everything),
     **dict.fromkeys((Kind.SPLIT, Kind.SPLIT_V), lambda op: len(op.outputs) == 1),
     **dict.fromkeys((Kind.CONCATENATION, Kind.ADD_N), lambda op: len(op.inputs) == 1),
     **dict.fromkeys((Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D), _pools_one_element),

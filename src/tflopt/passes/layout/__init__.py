@@ -1,0 +1,1 @@
+"""Chooses the order and the shape in which each tensor is held."""
