@@ -94,6 +94,9 @@ class Editor:
         session, (rule, _, named) = self.session, self.selected
         impact.refuse_repeated_work()
         impact.refuse_higher_rank()
+        if any(t in t.graph.exposed for op in impact.removed for t in op.operands if t.graph):
+            # It is no output of its graph, so a delegate keeps it only for a reader outside.
+            raise Refusal("a signature hands out the operand")
         change = Change(with_callees(impact.removed), with_callees(impact.added))
         limits = session.target.limits
         if breach := change.newly_refused(limits.refusal):
