@@ -119,7 +119,7 @@ class Staging:
             if infer is None:
                 raise Refusal(f"the shape of a new {op.type_name} is unknown")
             shapes = infer(op)
-        types = [_type_of(like) for like in likes] if likes else [_result_type(op)] * len(shapes)
+        types = [_type_of(like) for like in likes] if likes else [_result_type(op) for _ in shapes]
         op.outputs = tuple(
             Tensor("", dtype, _plain(shape), quant, producer=op)
             for (dtype, quant), shape in zip(types, shapes, strict=True)
