@@ -1,5 +1,6 @@
 """One comparison from start to end: which inputs are tried, and what the results amount to."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +10,7 @@ import networkx as nx
 from tflopt.errors import ModelsDifferError
 from tflopt.formats import load
 from tflopt.ir import Array, Model, Origin, Tensor
+from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child, RunError, Timeout
 from tflopt.verify.blame import History
@@ -17,7 +19,7 @@ from tflopt.verify.interface import GraphPair, entry_pairs
 from tflopt.verify.matching import Matcher, Matching
 from tflopt.verify.outputs import OutputCheck
 from tflopt.verify.regional import RegionCheck
-from tflopt.verify.runner import Runner
+from tflopt.verify.runner import OutOfTime, Runner
 from tflopt.verify.samples import (
     SIZES,
     Sample,
@@ -28,9 +30,11 @@ from tflopt.verify.samples import (
     seeded_sample,
 )
 from tflopt.verify.standins import stand_in
+from tflopt.verify.trace import foreign_ops
 from tflopt.verify.verdict import Unchecked, Verdict
 
 _MOST_REMATCHES = 4
+_LACKING = re.compile("custom op|Select TensorFlow op")
 
 
 def verify(
@@ -48,6 +52,7 @@ def verify(
     given = read_inputs(inputs, before) if inputs else {}
     originals = _trace_origins(before, after, session) if session else None
     history, pairs = History(session, after), entry_pairs(before, after, session)
+    counts = before.op_counts()
     sources = stand_in(before, original, child), stand_in(after, candidate, child)
     size = max(original.stat().st_size, candidate.stat().st_size)
     with TemporaryDirectory(prefix="tflopt-") as folder:
@@ -62,6 +67,9 @@ def verify(
             if not (misnamed := _between(set(context.faults)) - distrusted):
                 break
             distrusted |= misnamed
+    replaced = counts - before.op_counts()
+    if names := [name for name in replaced if name.startswith("CUSTOM") or name in EXPANDABLE]:
+        context.verdict.note(f"the original's {', '.join(names)} ran as tflopt spells it out")
     return _conclude(context, entries)
 
 
@@ -96,9 +104,13 @@ class _Entry:
         except RunError as error:
             self._failure = error
             self.regions.give_up(error.brief)
+        except OutOfTime as error:
+            self._context.verdict.note(f"{error}, and was cut short")
+            self._failure = RunError(error)
+            self.regions.give_up(str(error))
         verdict = self._context.verdict
         if not self.outputs.has_run:
-            verdict.note(f"outputs not compared: the original fails: {self._failure.brief}")
+            verdict.note(f"outputs not compared: {self._reason()}")
         elif not self.regions.matching.is_identical:
             for link in (link for link in self.outputs.links if link not in self.outputs.telling):
                 verdict.note(f"output '{link.old.name}' was NaN, constant or saturated")
@@ -128,9 +140,14 @@ class _Entry:
             if not (has_weak_outputs and self._compare(sample, only_unproven=True)):
                 self._compare_regions(sample, only_unproven=True)
 
+    def _reason(self) -> str:
+        foreign = foreign_ops(self._pair.old.ops, not self._is_hopeless())
+        is_lacking = foreign and not isinstance(self._failure, Timeout)
+        return next(iter(foreign.values())) if is_lacking else self._failure.brief
+
     def _is_hopeless(self) -> bool:
         """Whether the original failed for a reason that other inputs will not change."""
-        return isinstance(self._failure, Timeout) or "custom op" in str(self._failure)
+        return isinstance(self._failure, Timeout) or bool(_LACKING.search(str(self._failure)))
 
     def _compare(self, sample: Sample, only_unproven: bool = False) -> bool:
         """Whether the original ran."""

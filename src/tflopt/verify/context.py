@@ -34,6 +34,8 @@ class Context:
     verdict: Verdict = field(default_factory=Verdict)
     runs_custom: bool = False
     """Whether LiteRT has the original's custom operators."""
+    runs_loops: bool = True
+    """False once the original has run out of time."""
     faults: dict[Tensor, Fault] = field(default_factory=dict)
     visited: set[object] = field(default_factory=set)
     """The called graphs that have had the current sample."""

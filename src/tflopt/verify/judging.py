@@ -76,7 +76,7 @@ def excess(
     case: Case, context: Context, ops: Collection[Op], given: Container[Tensor]
 ) -> dict[Link, str]:
     """What is wrong with each result that is. The original made them with `ops` from `given`."""
-    problems = case.misshapen()
+    problems, ops = case.misshapen(), set(ops)
     errors = {link: case.error(link) for link in case.links if link not in problems}
     limits = {link: case.limit(link) for link in errors}
     doubtful = [
@@ -113,16 +113,16 @@ def _responses(
     seed: int,
 ) -> Iterator[tuple[Link, Error]]:
     """How far one shake of the original moves each result."""
-    links = [link for link in links if link.old.producer]
+    links = [k for k in links if k.old.producer and (k.old.producer in ops or k.old not in given)]
     graph = links[0].old.graph if links else None
     state = filter(is_stateful, graph.ops) if graph and len(case.wanted) > 1 else ()
     excerpt = Excerpt([link.old for link in links], given)
     if any(map(is_stateful, excerpt.sources)):
         excerpt = Excerpt(excerpt.outputs, given, state)
-    shaken = shake(excerpt, set(ops), case.precision.noise, seed)
+    shaken = shake(excerpt, ops, case.precision.noise, seed)
     try:
         calls = context.runner.part(shaken, context.before.format, case.kernels, case.wanted)
-    except (RunError, KeyError):
+    except RunError:
         return
     for link in links:
         want, moved = case.expected(link), case.expected(link, calls)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Container, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -66,7 +66,7 @@ class Matching:
         self.pair = pair
         self._matcher = matcher
         self._equal: dict[tuple[Tensor, Tensor], bool] = {}
-        self.fixed = _fixed_tensors(pair.old) | _fixed_tensors(pair.new)
+        self.fixed = fixed_tensors(pair.old) | fixed_tensors(pair.new)
         """The tensors of both graphs that follow from constants alone."""
         self.links = {
             link.new: link
@@ -168,11 +168,12 @@ def is_stateful(op: Op) -> bool:
     return op.pinned and op.kind is not Kind.CUSTOM
 
 
-def _fixed_tensors(graph: Graph) -> set[Tensor]:
+def fixed_tensors(graph: Graph, sources: Container[Kind] = ()) -> set[Tensor]:
+    """Those that follow from constants, and from the results of operators of the kinds given."""
     fixed = {tensor for tensor in graph.tensors if tensor.is_literal}
     for op in graph.ops:
         is_known = op.kind is not Kind.CUSTOM and not op.pinned and not any(op.subgraphs)
-        if is_known and fixed.issuperset(op.operands):
+        if op.kind in sources or (is_known and fixed.issuperset(op.operands)):
             fixed.update(op.outputs)
     return fixed
 

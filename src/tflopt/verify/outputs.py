@@ -5,7 +5,7 @@ from pathlib import Path
 from tflopt.errors import ModelsDifferError
 from tflopt.ir import Kind, Model, Op
 from tflopt.rewrite import Effect
-from tflopt.runtime.child import RunError
+from tflopt.runtime.child import RunError, Timeout
 from tflopt.runtime.litert import Kernels
 from tflopt.verify import tolerance
 from tflopt.verify.blame import called_graphs
@@ -49,6 +49,9 @@ class OutputCheck:
                 run = context.runner.whole(self._sources[0], graph, number, kernels, sample.calls)
             except RunError as error:
                 failure = error
+                if isinstance(error, Timeout) and not results:
+                    context.runs_loops = False
+                    break
             else:
                 results[kernels] = [a | b for a, b in zip(sample.calls, run, strict=True)]
         if not results:
@@ -61,7 +64,7 @@ class OutputCheck:
         context, pair = self._context, self._pair
         fed = [context.feed(pair, pair.inputs, call) for call in sample.calls]
         number, blame = context.after.graphs.index(pair.new), context.history.everything
-        problems = []
+        problems, self._reported = [], next(iter(expected))
         for kernels, wanted in expected.items():
             try:
                 got = context.runner.whole(self._sources[1], pair.new, number, kernels, fed)
@@ -81,7 +84,7 @@ class OutputCheck:
 
     def _judge(self, case: Case, ops: list[Op]) -> dict[Link, str]:
         verdict, pair = self._context.verdict, self._pair
-        for change in case.changes():
+        for change in () if case.kernels is not self._reported else case.changes():
             if change.share > (verdict.output_change.share if verdict.output_change else 0):
                 verdict.output_change = change
         self.are_close &= all(case.error(link).within(case.limit(link)) for link in self.links)
@@ -99,7 +102,7 @@ class OutputCheck:
             return case.misshapen()
         relative, steps, noise = max(case.precision, tolerance.EXACT)
         case.precision = tolerance.Precision(relative * _DEPTH, steps, noise * _DEPTH)
-        return excess(case, self._context, set(ops), set(pair.old.inputs))
+        return excess(case, self._context, ops, set(pair.old.inputs))
 
     def _changed_ops(self) -> list[Op]:
         check = self._regions

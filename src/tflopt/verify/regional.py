@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tflopt.ir import Array, Kind, Op, Tensor
+from tflopt.ir import Kind, Op
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
 from tflopt.runtime.litert import Kernels
@@ -16,13 +16,14 @@ from tflopt.verify.context import Context, Fault
 from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link, has_values
-from tflopt.verify.matching import Matching, is_stateful
+from tflopt.verify.matching import Matching, fixed_tensors, is_stateful
 from tflopt.verify.regions import Region, find_regions
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
 from tflopt.verify.samples import Sample, seeded
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
-WEAK = "its results were NaN, constant, saturated or swamped by rounding on every input tried"
+_WEAK = "its results were NaN, constant or saturated on every input tried"
+_DROWNED = "its results were swamped by rounding on every input tried"
 
 _BATCH_BYTES = MOST_VALUE_BYTES // 4
 
@@ -42,6 +43,7 @@ class RegionCheck:
         self.regions = find_regions(matching)
         self.blames = {r: context.history.blame(r, matching.pair.new) for r in self.regions}
         self.progress = {region: _Progress(set(region.targets)) for region in self.regions}
+        self._from_shapes = fixed_tensors(matching.pair.old, (Kind.SHAPE, Kind.RANK))
         self.callees = [(op, context.check_of(m, RegionCheck)) for op, m in matching.calls]
 
     def walk(self) -> list[RegionCheck]:
@@ -60,7 +62,7 @@ class RegionCheck:
 
     def check(self, sample: Sample, only_unproven: bool = False) -> None:
         context, pair = self._context, self.matching.pair
-        foreign = foreign_ops(pair.old.ops, context.runs_custom)
+        foreign = foreign_ops(pair.old.ops, context.runs_custom, context.runs_loops)
         tracer = Tracer(context.runner, pair.old, context.before.format, foreign)
         callees = [
             (op, callee)
@@ -152,7 +154,7 @@ class RegionCheck:
         """On values that are not `is_real`, only agreement counts."""
         blame, progress = self.blames[region], self.progress[region]
         precision = tolerance.precision_of(region.old_ops + region.new_ops, blame.effect)
-        progress.is_weak, progress.reason = True, WEAK
+        progress.is_weak, progress.reason = True, _WEAK
         # Kernels do not agree on what becomes of a NaN.
         if tolerance.has_nan(call[t] for call in calls for t in region.old_reads):
             return
@@ -163,11 +165,13 @@ class RegionCheck:
                 self._context.record_loss(blame.lossy, change)
         else:
             problems = excess(case, self._context, region.old_ops, region.old_reads)
+        if case.drowned:
+            progress.reason = _DROWNED
         for link, problem in problems.items() if is_real else ():
             self._fail(region, [link], problem)
-        is_constant = not (region.has_state or any(map(tolerance.is_real, region.old_reads)))
         for link in set(region.targets) - problems.keys() - case.drowned:
-            if is_constant or any(tolerance.is_telling(c[link.old], link.old) for c in calls):
+            is_telling = (tolerance.is_telling(call[link.old], link.old) for call in calls)
+            if link.old in self._from_shapes or any(is_telling):
                 progress.unproven.discard(link)
 
     def _try_seeded(
@@ -177,40 +181,28 @@ class RegionCheck:
 
         A rule may rely on what the operators before it guarantee, so a difference proves nothing.
         """
-        rng = np.random.default_rng(0)
-        reads = dict.fromkeys(t for region in regions for t in _given(region))
-
-        def fresh(tensor: Tensor, values: Array) -> Array:
-            is_value = tolerance.is_real(tensor)
-            return seeded(tensor, values.shape, sample.style, rng) if is_value else values
-
-        given = [{t: fresh(t, call[t]) for t in reads} for call in trace.calls]
-        context = self._context
-        # A result that a region also reads would have two values.
-        regions = [r for r in regions if not any(t.old in _given(r) for t in r.targets)]
-        results = [link.old for region in regions for link in region.targets]
+        rng, context = np.random.default_rng(0), self._context
+        made = {tensor for region in regions for op in region.old_ops for tensor in op.outputs}
+        traced = dict.fromkeys(tensor for region in regions for tensor in region.traced)
+        given = [{t: call[t] for t in traced if t not in made} for call in trace.calls]
+        for call in given:
+            for tensor in filter(tolerance.is_real, list(call)):
+                call[tensor] = seeded(tensor, call[tensor].shape, sample.style, rng)
         state = [op for region in regions for op in region.old_ops if is_stateful(op)]
+        excerpt = Excerpt((tensor for tensor in traced if tensor in made), given[0], state)
         try:
-            excerpt = Excerpt(results, reads, state)
             wanted = context.runner.part(excerpt, context.before.format, kernels, given)
         except RunError:
             return
-        for region, got in self._run_candidate(regions, kernels, given, {}):
+        calls = [a | b for a, b in zip(given, wanted, strict=True)]
+        for region, got in self._run_candidate(regions, kernels, calls, {}):
             if not isinstance(got, RunError):
-                calls = [
-                    call | {link.old: want[link.old] for link in region.targets}
-                    for call, want in zip(given, wanted, strict=True)
-                ]
                 self._judge(region, kernels, calls, got, is_real=False)
 
     def _fail(self, region: Region, links: list[Link], problem: str) -> None:
         for link in links:
             message = f"tensor '{link.old.name}' {problem}{self.blames[region].advice()}"
             self._context.faults.setdefault(link.new, Fault(link.new, message))
-
-
-def _given(region: Region) -> Iterable[Tensor]:
-    return dict.fromkeys([*region.old_reads, *(link.old for link in region.reads.values())])
 
 
 def _computed(region: Region) -> list[Link]:

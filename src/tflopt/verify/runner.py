@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from time import monotonic
 
 from tflopt.errors import InputError, OutputError
 from tflopt.formats import dump
 from tflopt.ir import Array, Format, Graph, Model, Tensor
-from tflopt.runtime.child import Child, RunError, Timeout
+from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.litert import Call, Kernels, run
 from tflopt.verify.excerpt import Excerpt
 
@@ -15,19 +16,23 @@ Values = dict[Tensor, Array]
 MOST_VALUE_BYTES = 1 << 30
 """The most that one run may be given, and the most that it may return."""
 
-_MOST_TIMEOUTS = 2
+_RUNS_AT_THE_LIMIT = 5
 _BASE_MEMORY = 4 << 30
 _MEMORY_PER_BYTE = 16  # Four-bit weights may be unpacked to float32, and then packed again.
+
+
+class OutOfTime(Exception):
+    """Says nothing about either model, unlike a `RunError`."""
 
 
 class Runner:
     def __init__(self, child: Child, folder: Path, model_bytes: int) -> None:
         self._child = child
         self._folder = folder
-        self._timeouts = 0
         self._written: dict[Model, Path] = {}
         self._last: Excerpt | None = None
         self._seconds = child.time_limit * (1 + model_bytes / 2**30)
+        self._deadline = monotonic() + _RUNS_AT_THE_LIMIT * self._seconds
         self._memory = _BASE_MEMORY + _MEMORY_PER_BYTE * model_bytes
 
     def whole(
@@ -79,16 +84,12 @@ class Runner:
         kernels: Kernels,
         calls: Sequence[Mapping[Tensor, Array]],
     ) -> list[Values]:
-        if self._timeouts >= _MOST_TIMEOUTS:
-            raise Timeout(f"the runtime took over {self._seconds:g} s, and was not tried again")
+        if monotonic() > self._deadline:
+            raise OutOfTime(f"verification took over {_RUNS_AT_THE_LIMIT * self._seconds:.0f} s")
         numbers = {tensor: index for index, tensor in enumerate(graph.tensors)}
         results = graph.outputs + graph.exposed
         wanted = [numbers[tensor] for tensor in results]
         requests = [Call(number, {numbers[t]: v for t, v in c.items()}, wanted) for c in calls]
-        try:
-            with self._child.limited(self._seconds, self._memory):
-                replies = self._child.call(run, path, kernels, requests, MOST_VALUE_BYTES)
-        except Timeout:
-            self._timeouts += 1
-            raise
+        with self._child.limited(self._seconds, self._memory):
+            replies = self._child.call(run, path, kernels, requests, MOST_VALUE_BYTES)
         return [dict(zip(results, reply, strict=True)) for reply in replies]

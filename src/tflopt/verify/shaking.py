@@ -87,7 +87,7 @@ class _Shaker(Shorthands):
         pattern = self._pattern(x)
         if x.quant:
             # One value in six moves a step, which is as much noise as two roundings make.
-            reach = min(1.4, 0.6 + 4 / np.sqrt(pattern.size)) if not self._per_channel else 0.7
+            reach = min(1.4, 0.6 + 4 / np.sqrt(pattern.size))
             real = self.op(Kind.DEQUANTIZE, x)
             return self.op(Kind.QUANTIZE, self.add(real, pattern * reach * x.quant.scale), like=x)
         if is_coarse:

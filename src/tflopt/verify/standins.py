@@ -26,8 +26,9 @@ def stand_in(model: Model, path: Path, child: Child) -> Path | Model:
     session = Session(model, Format.TFLITE, Target(model, Limits()), Settings(), child)
     if any(op.kind in (Kind.CUSTOM, *EXPANDABLE) for op in model.ops):
         names = [n for n in PASSES if n == EXPAND_CIRCLE_OPS or n.startswith("resolve_")]
-        rules = dict.fromkeys(rule for name in names for rule in PASSES[name].rules)
-        rules[Rule(_erf, (), Scope.OP, (Kind.CUSTOM,))] = None
+        # Erf has a formula of its own here, so that those of the passes are not their own judges.
+        erf = Rule(_erf, (), Scope.OP, (Kind.CUSTOM,))
+        rules = dict.fromkeys([erf, *(rule for name in names for rule in PASSES[name].rules)])
         run_plan(session, [Step([Selected(rule, "", True) for rule in rules])], Step([]))
     return model if session.rewrites or model.format is Format.CIRCLE else path
 

@@ -79,7 +79,7 @@ def widened(limit: Error, response: Error, count: int) -> Error:
     return Error(
         limit.largest + 4 * chance * response.largest,
         limit.typical + 3 * chance * response.typical,
-        limit.gain + chance * response.typical,
+        limit.gain + 2 * response.gain + (chance - 0.5) * response.typical,
     )
 
 

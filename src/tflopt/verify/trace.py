@@ -27,7 +27,7 @@ class Trace:
     """The operators that did not run, with the reason. Their results are seeded, or missing."""
 
 
-def foreign_ops(ops: Iterable[Op], runs_custom: bool) -> dict[Op, str]:
+def foreign_ops(ops: Iterable[Op], runs_custom: bool, runs_loops: bool = True) -> dict[Op, str]:
     """The operators that LiteRT is known to lack, with the reason."""
     builtin = schema.enumeration(Format.TFLITE, "BuiltinOperator").numbers
     reasons: dict[Op, str] = {}
@@ -35,6 +35,8 @@ def foreign_ops(ops: Iterable[Op], runs_custom: bool) -> dict[Op, str]:
         for part in (op, *(inner for graph in called_graphs([op]) for inner in graph.ops)):
             if part.kind not in builtin or (part.kind is Kind.CUSTOM and not runs_custom):
                 reasons[op] = f"LiteRT cannot run {part.type_name}"
+            elif part.kind is Kind.WHILE and not runs_loops:
+                reasons[op] = "the original's WHILE did not end in time"
     return reasons
 
 

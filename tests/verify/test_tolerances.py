@@ -1,0 +1,121 @@
+"""Each kind of region lets rounding through, and stops a small fault."""
+
+import numpy as np
+import pytest
+
+from support.faults import scaled_by, verify_rule
+from tflopt.errors import ModelsDifferError
+from tflopt.ir import DType, Kind, Quant
+from tflopt.recipes.sketch import Sketch, int8
+from tflopt.rewrite import Effect
+
+
+def one_layer(storage="float"):
+    m = Sketch()
+    return m.model(m.conv(m.input((1, 12, 12, 16)), 16, storage=storage))
+
+
+@pytest.mark.parametrize(
+    ("effect", "storage", "passes", "fails"),
+    [
+        (Effect.EXACT, "float", 1 + 2e-7, 1 + 5e-5),
+        (Effect.ROUNDING, "float", 1 + 2e-5, 1.001),
+        (Effect.ROUNDING, "half", 1.001, 1.01),
+        (Effect.ROUNDING, "int8", 1 + 2e-5, 1.05),
+    ],
+)
+def test_the_limit_follows_the_effect_and_the_types(effect, storage, passes, fails, tmp_path):
+    verdict = verify_rule(one_layer(storage), tmp_path, Kind.CONV_2D, scaled_by(passes), effect)
+    assert (verdict.regions, verdict.unchecked) == (1, [])
+    with pytest.raises(ModelsDifferError, match="tensor 'y0' differs"):
+        verify_rule(one_layer(storage), tmp_path, Kind.CONV_2D, scaled_by(fails), effect)
+
+
+def test_moved_values_must_not_change_at_all(tmp_path):
+    def nudged(op, b):
+        return b.op(Kind.PADV2, op.input, op.inputs[1], np.float32(1e-9))
+
+    m = Sketch()
+    model = m.model(m.pad(m.input((4, 4)), [(1, 1), (1, 1)]))
+    with pytest.raises(ModelsDifferError):
+        verify_rule(model, tmp_path, Kind.PAD, nudged, Effect.EXACT)
+
+
+def in_float(factor):
+    """A quantized chain x * c * d with one rounding."""
+
+    def build(op, b):
+        inner = op.input.producer
+        product = inner.inputs[1].constant.real * op.inputs[1].constant.real * np.float32(factor)
+        return b.op(
+            Kind.QUANTIZE, b.mul(b.op(Kind.DEQUANTIZE, inner.input), product), like=op.output
+        )
+
+    return build
+
+
+@pytest.mark.parametrize(("dtype", "step"), [(DType.INT8, 1 / 64), (DType.INT16, 1 / 16384)])
+def test_several_roundings_may_become_one(dtype, step, tmp_path):
+    def chain():
+        m = Sketch()
+        like, coarse = (dtype, Quant(step)), (dtype, Quant(6 * step))
+        factors = m.quantized(m.random(32))
+        factors = type(factors)(factors.stored.astype(dtype.numpy), dtype, factors.quant)
+        x = m.mul(m.input((16, 32), like), factors, like=coarse)
+        return m.model(m.mul(x, factors, like=like))
+
+    assert verify_rule(chain(), tmp_path, Kind.MUL, in_float(1)).regions == 1
+    with pytest.raises(ModelsDifferError):
+        verify_rule(chain(), tmp_path, Kind.MUL, in_float(1.1))
+
+
+def test_a_hybrid_layer_may_run_in_float(tmp_path):
+    def dequantized(factor):
+        return lambda op, b: b.clone(
+            op, op.input, op.inputs[1].constant.real * factor, op.inputs[2]
+        )
+
+    assert verify_rule(one_layer("int8"), tmp_path, Kind.CONV_2D, dequantized(1)).regions == 1
+    with pytest.raises(ModelsDifferError):
+        verify_rule(one_layer("int8"), tmp_path, Kind.CONV_2D, dequantized(1.05))
+
+
+def test_cancellation_is_no_fault(tmp_path):
+    m = Sketch()
+    x = m.input((8, 64))
+    model = m.model(m.sub(m.add(x, 3e3), 3e3))
+    verdict = verify_rule(model, tmp_path, Kind.SUB, lambda op, b: b.copy(op.input.producer.input))
+    assert (verdict.regions, verdict.unchecked) == (1, [])
+
+
+def test_a_result_that_is_all_rounding_is_not_checked(tmp_path):
+    m = Sketch()
+    x = m.input((8, 64))
+    model = m.model(m.sub(m.add(x, 2e9), 2e9))
+    verdict = verify_rule(model, tmp_path, Kind.SUB, lambda op, b: b.copy(op.input.producer.input))
+    assert "swamped by rounding" in verdict.unchecked[0].reason
+
+
+def test_huge_values_do_not_hide_the_others(tmp_path):
+    mask = np.where(np.arange(64) < 20, -1e9, 0).astype(np.float32)
+    m = Sketch()
+    model = m.model(m.add(m.input((8, 64)), mask))
+    with pytest.raises(ModelsDifferError):
+        verify_rule(model, tmp_path, Kind.ADD, lambda op, b: b.add(b.mul(op.input, 1.05), mask))
+
+
+def test_a_deep_quantized_network_may_amplify_one_step(tmp_path):
+    m = Sketch()
+    x = m.op(Kind.TANH, m.input((1, 16, 16, 8), int8(0.02)), like=int8(1 / 128))
+    for depth in range(6):
+        x = m.op(
+            Kind.CONV_2D, x, m.quantized(m.random(8, 3, 3, 8) / 4, 0), None, like=int8(2.0**-6)
+        )
+
+    def one_step_off(op, b):
+        y = b.op(Kind.TANH, b.op(Kind.DEQUANTIZE, op.input))
+        return b.op(Kind.QUANTIZE, b.mul(y, 1.006), like=op.output)
+
+    verdict = verify_rule(m.model(x), tmp_path, Kind.TANH, one_step_off)
+    assert verdict.status == "verified"
+    assert verdict.output_change.share > 0.02
