@@ -107,10 +107,8 @@ def test_huge_values_do_not_hide_the_others(tmp_path):
 def test_a_deep_quantized_network_may_amplify_one_step(tmp_path):
     m = Sketch()
     x = m.op(Kind.TANH, m.input((1, 16, 16, 8), int8(0.02)), like=int8(1 / 128))
-    for depth in range(6):
-        x = m.op(
-            Kind.CONV_2D, x, m.quantized(m.random(8, 3, 3, 8) / 4, 0), None, like=int8(2.0**-6)
-        )
+    for _ in range(4):
+        x = m.mul(m.conv(x, 8, like=int8(1 / 64)), m.quantized([3.0]), like=int8(1 / 64))
 
     def one_step_off(op, b):
         y = b.op(Kind.TANH, b.op(Kind.DEQUANTIZE, op.input))

@@ -93,6 +93,10 @@ class _Shaker(Shorthands):
         if is_coarse:
             axes = range(x.rank)
             largest = self.reduce(Kind.REDUCE_MAX, self.op(Kind.ABS, x), axes)
+            if self._per_channel:
+                # Real rounding, which turns small values to zero instead of spreading them.
+                step = self.add(self.mul(largest, 1 / 120), 1e-30)
+                return self.mul(self.op(Kind.ROUND, self.binary(Kind.DIV, x, step)), step)
             return self.add(x, self.mul(largest, pattern / 254))
         return self.mul(x, 1 + pattern * self._noise)
 

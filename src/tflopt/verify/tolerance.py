@@ -75,11 +75,11 @@ def limit_for(tensor: Tensor, precision: Precision) -> Error:
 
 def widened(limit: Error, response: Error, count: int) -> Error:
     """Adds what rounding was seen to do to the original. Few values say less about that."""
-    chance = 1 + 8 / np.sqrt(max(count, 1))
+    chance = 8 / np.sqrt(max(count, 1))
     return Error(
-        limit.largest + 4 * chance * response.largest,
-        limit.typical + 3 * chance * response.typical,
-        limit.gain + 2 * response.gain + (chance - 0.5) * response.typical,
+        limit.largest + 3 * (1 + chance) * response.largest,
+        limit.typical + 2 * (1 + chance) * response.typical,
+        limit.gain + 3 * response.gain + (0.15 + chance) * response.typical,
     )
 
 
