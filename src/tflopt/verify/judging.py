@@ -38,7 +38,7 @@ class Case:
 
     def expected(self, link: Link, calls: list[Values] | None = None) -> Array | None:
         try:
-            return _joined([link.to_new(call[link.old]) for call in calls or self.wanted])
+            return _joined([link.in_units(link.to_new(c[link.old])) for c in calls or self.wanted])
         except (ValueError, KeyError):
             return None
 
@@ -46,10 +46,10 @@ class Case:
         want = self.expected(link, calls)
         if want is None or link in self.misshapen([link]):
             return INFINITE
-        return tolerance.measure(want, self._result(link), link.new)
+        return tolerance.measure(want, self._result(link), link.coarser)
 
     def limit(self, link: Link) -> Error:
-        return tolerance.limit_for(link.new, self.precision)
+        return tolerance.limit_for(link.coarser, self.precision)
 
     def misshapen(self, links: Sequence[Link] | None = None) -> dict[Link, str]:
         problems = {}
@@ -65,11 +65,11 @@ class Case:
     def changes(self) -> Iterator[Change]:
         for link in self.links:
             if (want := self.expected(link)) is not None and not self.misshapen([link]):
-                share = tolerance.share_of_largest(want, self._result(link), link.new)
+                share = tolerance.share_of_largest(want, self._result(link), link.coarser)
                 yield Change(link.old.name, share)
 
     def _result(self, link: Link) -> Array:
-        return _joined([call[link.new] for call in self.got])
+        return _joined([link.in_units(call[link.new]) for call in self.got])
 
 
 def excess(
@@ -95,11 +95,11 @@ def excess(
             assert want is not None
             widest = Error(*(case.slack * value for value in responses[link]))
             limits[link] = tolerance.widened(case.limit(link), widest, want.size)
-            if tolerance.is_drowned(responses[link], want, link.new):
+            if tolerance.is_drowned(responses[link], want, link.coarser):
                 case.drowned.add(link)
         doubtful = [link for link in doubtful if not errors[link].within(limits[link])]
     for link in doubtful:
-        how = tolerance.describe_error(errors[link], limits[link], link.new)
+        how = tolerance.describe_error(errors[link], limits[link], link.coarser)
         problems[link] = f"differs on {case.kernels}: {how}"
     return problems
 
@@ -127,7 +127,7 @@ def _responses(
     for link in links:
         want, moved = case.expected(link), case.expected(link, calls)
         if want is not None and moved is not None:
-            yield link, tolerance.measure(want, moved, link.new)
+            yield link, tolerance.measure(want, moved, link.coarser)
 
 
 def _joined(arrays: list[Array]) -> Array:

@@ -21,6 +21,23 @@ class Link:
     def keeps_type(self) -> bool:
         return (self.old.dtype, self.old.quant) == (self.new.dtype, self.new.quant)
 
+    @property
+    def dequantizes(self) -> bool:
+        is_stepped = self.old.quant is not None and not self.old.quant.per_axis
+        return is_stepped and self.new.dtype is DType.FLOAT32
+
+    @property
+    def coarser(self) -> Tensor:
+        """The tensor in whose units the two are compared."""
+        return self.old if self.dequantizes else self.new
+
+    def in_units(self, values: Array) -> Array:
+        """Values of `new`. Only an output may go beyond the range that it had."""
+        if not (self.dequantizes and self.old.quant):
+            return values
+        steps = self.old.quant.steps(values)
+        return np.asarray(np.clip(steps, *self.old.dtype.limits) if self.old.is_output else steps)
+
     def to_new(self, values: Array) -> Array:
         for how, argument in self.views:
             values = values.transpose(argument) if how == "transpose" else values.reshape(argument)

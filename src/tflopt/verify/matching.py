@@ -71,7 +71,8 @@ class Matching:
         self.links = {
             link.new: link
             for link in matcher.claims(pair.old, pair.new)
-            if link.keeps_type and link.new.producer and link.new not in self.fixed
+            if link.keeps_type or link.dequantizes
+            if link.new.producer and link.new not in self.fixed
             if link.old not in self.fixed and (link.old.producer or link.old.is_input)
         } | {link.new: link for link in pair.inputs}
         self.twins: dict[Op, Op] = {}
