@@ -42,7 +42,7 @@ class OutputCheck:
     def run_original(self, sample: Sample) -> dict[Kernels, list[Values]]:
         """Raises the last `RunError` if no kernels run it."""
         context, graph = self._context, self._pair.old
-        results = {}
+        results: dict[Kernels, list[Values]] = {}
         for kernels in Kernels:
             number = context.before.graphs.index(graph)
             try:
