@@ -124,3 +124,10 @@ def test_a_level_keeps_the_shift_within_float16():
 @pytest.mark.parametrize(("scale", "activation"), [(-1.0, "RELU"), (0.0, "RELU"), (2.0, "RELU6")])
 def test_preactivation_refusals(scale, activation):
     assert_refuses(preactivation([scale, 1, 1, 2], activation), PREACTIVATION)
+
+
+@pytest.mark.parametrize(("level", "left"), [(2, 1), (3, 0)])
+def test_large_weights_are_rewritten_for_a_small_scale_only_at_the_highest_level(level, left):
+    m = Sketch()
+    y = m.dense(m.mul(m.input((1, 1024)), m.random(1024)), 1024)
+    assert optimized(m.model(y), level=level)["MUL"] == left

@@ -224,3 +224,23 @@ def test_overlapping_parts_stay():
     x = m.dense(m.input((2, 3)), 6)
     parts = [m.mul(m.slice_axis(x, 1, range(4)), 2.0), m.slice_axis(x, 1, range(3, 6))]
     assert_refuses(m.model(parts), *PASSES)
+
+
+def test_the_steps_of_an_unrolled_cell_go_on_sharing_their_bias():
+    m = Sketch()
+    x, weights, bias = (
+        m.input((2, 128)),
+        m.constant(m.random(128, 128) / 8),
+        m.constant(m.random(128)),
+    )
+    for _ in range(3):
+        x = m.op(Kind.TANH, m.add(m.op(Kind.FULLY_CONNECTED, x, weights, None), bias))
+    assert optimized(m.model(x), level=2) == {"FULLY_CONNECTED": 3, "TANH": 3}
+
+
+def test_a_scaled_quantized_layer_gains_no_bias_of_zeros():
+    m = Sketch()
+    operands = m.input((2, 4), int8(0.01)), m.quantized(m.random(256, 4)), None
+    y = m.op(Kind.FULLY_CONNECTED, *operands, like=int8(0.02))
+    model = m.model(m.mul(y, m.quantized([0.5]), like=int8(0.01)))
+    assert optimized(model, level=2, steps=1) == {"FULLY_CONNECTED": 1}

@@ -39,7 +39,7 @@ class Constant:
             stored = array.astype(dtype.numpy, copy=False)
         if dtype.is_integer and not np.array_equal(stored, array):
             raise Refusal(f"a value does not fit {dtype}")
-        if dtype.is_float and np.any(np.isinf(stored) & np.isfinite(array)):
+        if dtype.is_float and stored is not array and np.any(np.isinf(stored) & np.isfinite(array)):
             raise Refusal(f"a value does not fit {dtype}")
         return cls(stored, dtype)
 

@@ -109,6 +109,8 @@ def _absorbed(layer: Layer, x: Tensor, affine: Affine, b: Builder) -> Tensor:
         raise Refusal("the padding would not be shifted")
     if np.abs(shift).max() > LARGEST_SHIFT:
         raise Refusal("the shift is so large that the sums would lose their digits")
+    if affine.scales:
+        layer.require_worth_copying(b)
     weights = _scaled_inputs(layer, scale) if affine.scales else None
     bias = None
     if affine.shifts:

@@ -111,6 +111,7 @@ def _absorbed(layer: Layer, path: Path, b: Builder, last: Affine | None = None) 
         bias=layer.bias_values * scale + shift,
         weights=layer.weights.scaled(scale, layer.output_axis) if affine.scales else None,
         like=path.end,
+        spare=(t for op in path.ops if op.kind is Kind.ADD for t in op.inputs if t.is_literal),
         activation="NONE" if is_apart else activation,
     )
     return path.without_scales(b.op(Kind[activation], y) if is_apart else y, b)

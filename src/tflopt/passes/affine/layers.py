@@ -1,5 +1,6 @@
 """Reads and rewrites the weights and the bias of a convolution or a FULLY_CONNECTED."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from tflopt.rewrite import Builder
 from tflopt.rewrite.staging import Typed
 
 LAYERS = kinds_where(lambda spec: spec.weights)
+
+_LARGE_BYTES = 2 << 20
+_LARGE_RATIO = 16
 
 
 class Layer:
@@ -71,6 +75,14 @@ class Layer:
             return np.asarray(bias.stored.reshape(-1) * scales)
         return bias.real.reshape(-1).astype(np.float64)
 
+    def require_worth_copying(self, b: Builder) -> None:
+        """A language model's matrices dwarf one MUL, and editing them all doubles our memory."""
+        is_large = self.op.kind is Kind.FULLY_CONNECTED and self.filter.nbytes > _LARGE_BYTES
+        is_copied = is_large and not self.weights.quant
+        is_optional = not b.named and b.session.settings.level < 3
+        if is_copied and is_optional and self.filter.elements > _LARGE_RATIO * self.x.elements:
+            raise Refusal("too little gain for rewriting such large weights; -O3 does it")
+
     def rebuilt(
         self,
         b: Builder,
@@ -79,9 +91,13 @@ class Layer:
         weights: Constant | None = None,
         bias: Array | None = None,
         like: Typed | None = None,
+        spare: Iterable[Tensor] = (),
         **options: Any,
     ) -> Tensor:
-        """The layer with the parts that are given replaced. `bias` holds real values."""
+        """The layer with the parts that are given replaced. `bias` holds real values.
+
+        A `spare` constant that holds them becomes the bias, so that what was shared stays so.
+        """
         x, like = x or self.x, like or self.op.output
         new_filter = weights or self.filter
         new_bias: Tensor | Constant | None = self.bias
@@ -94,7 +110,8 @@ class Layer:
                 bias = self.bias_values if bias is None else bias
                 new_bias = self._integer_bias(bias, quant) if self.bias or bias.any() else None
         elif bias is not None and not np.array_equal(bias, self.bias_values):
-            new_bias = self._float_bias(bias)
+            equal = (t for t in spare if np.array_equal(t.require_constant().real, bias))
+            new_bias = next(equal, None) or self._float_bias(bias)
         if not (new_bias or x.quant) and self.op.kind in (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D):
             new_bias = self._float_bias(self.bias_values)  # Their kernels need one.
         operands: dict[int, Tensor | Constant | None] = dict(enumerate(self.op.inputs))

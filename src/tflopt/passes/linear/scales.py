@@ -94,6 +94,7 @@ def _scaled(x: Tensor, factor: float, like: Typed, b: Builder) -> Tensor:
                 op, *(operand(t) if t in region[op] else t for t in op.inputs), **options
             )
         layer = Layer(op)
+        layer.require_worth_copying(b)
         weights = layer.weights.scaled(factor, layer.output_axis)
         return layer.rebuilt(b, weights=weights, bias=layer.bias_values * factor, **options)
 
