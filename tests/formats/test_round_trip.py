@@ -9,11 +9,11 @@ import pytest
 from support import SHARED, rewritten, run_model, shared_files
 from support.independent import buffer_offsets, describe
 from support.oracle import seeded_inputs
+from support.shared import COMPILED
 from tflopt.errors import InputError
 from tflopt.formats import dumps, loads
 from tflopt.ir import Format
 
-COMPILED = ("deeplabv3_dm05_edgetpu", "npu_dispatch_precompiled", "person_detect_vela")
 FILES = shared_files("models") + shared_files("conformance/operators")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).absolute().parents[3] / "shared"
+COMPILED = ("deeplabv3_dm05_edgetpu", "npu_dispatch_precompiled", "person_detect_vela")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 
 
