@@ -1,0 +1,1 @@
+"""Changes the form of a convolution: its padding, dilation and groups."""

@@ -1,0 +1,1 @@
+"""Merges and removes slices, pads, gathers, joins and broadcasts."""
