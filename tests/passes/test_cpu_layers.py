@@ -36,7 +36,7 @@ def test_mirror_pad_of_a_dynamic_axis_stays():
 @pytest.mark.parametrize("size", [(16, 12), (19, 14), (18, 17), (21, 11)])
 def test_winograd_along_one_axis(size, padding):
     m = Sketch()
-    y = m.conv(m.input((-1, *size, 64)), 48, padding=padding, activation="RELU6")
+    y = m.conv(m.input((-1, *size, 96)), 96, padding=padding, activation="RELU6")
     assert optimized(m.model(y), "use_winograd")["CONV_2D"] == 6
 
 

@@ -172,6 +172,7 @@ def test_terms_that_cancel_stay():
         lambda m, x: m.multi_op(Kind.UNPACK, x, num=2),
         lambda m, x: m.multi_op(Kind.SPLIT_V, x, [3, 5], 1, num_splits=2),
         lambda m, x: m.op(Kind.GATHER, x, 1),
+        lambda m, x: m.op(Kind.FULLY_CONNECTED, x, m.input((32, 64)), None),
         lambda m, x: m.op(Kind.EXPAND_DIMS, x, 0),
         lambda m, x: m.op(Kind.POW, x, np.float32(3)),
     ],
@@ -179,4 +180,4 @@ def test_terms_that_cancel_stay():
 def test_an_operator_that_xnnpack_lacks_is_spelled_out(build):
     m = Sketch()
     counts = optimized(m.model(build(m, m.input((2, 8, 64)))), "avoid_fallback")
-    assert set(counts) <= {"SLICE", "RESHAPE", "MUL", "SQUARE"}
+    assert set(counts) <= {"SLICE", "RESHAPE", "MUL", "SQUARE", "BATCH_MATMUL"}

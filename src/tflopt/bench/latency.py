@@ -27,7 +27,7 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, path: Path, child: Child) -> "Subject":
         model = load(path)
-        runnable = stand_in(model, path, child)
+        runnable = stand_in(model, path, child) if model.format is Format.CIRCLE else path
         source = dumps(runnable, Format.TFLITE) if isinstance(runnable, Model) else runnable
         generator = np.random.default_rng(0)
         values = [

@@ -12,14 +12,14 @@ from tflopt.ops.work import multiply_accumulates
 from tflopt.targets.cpu_layers import layer_cost, pool_cost
 from tflopt.targets.cpu_support import fallback_reason, is_eight_bit
 
-CACHE_BYTES = 6 << 20
-"""A larger tensor is taken to travel to main memory and back."""
-
 _CALL = 40.0
 _FALLBACK_CALL = 300.0
 """It also ends one of XNNPACK's partitions and starts another."""
 _BYTE = 0.015
 _UNCACHED_BYTE = 0.04
+_CACHED_BYTES = 4 << 20
+_HANDOVER = 2000.0
+"""For sharing an operator among threads, in the time of one thread."""
 _RUN = 3.3
 """For starting the innermost loop, which short runs of contiguous elements do often."""
 _PADDED_RUN = 11.0
@@ -52,6 +52,15 @@ _BUILT_IN_BROADCAST = 7.0
 def is_faster(ops: Sequence[Op], others: Sequence[Op]) -> bool:
     """Whether `ops` beat `others` by more than the model can be trusted to tell."""
     return total_cost(ops) * _MARGIN + _NOISE < total_cost(others)
+
+
+def is_worthwhile(ops: Sequence[Op], others: Sequence[Op]) -> bool:
+    """Whether they are faster, and stay so where each operator is shared among threads."""
+
+    def shared(group: Sequence[Op]) -> float:
+        return total_cost(group) + sum(min(cost(op), _HANDOVER) for op in group)
+
+    return is_faster(ops, others) and shared(ops) < shared(others)
 
 
 def total_cost(ops: Sequence[Op]) -> float:
@@ -95,7 +104,7 @@ def _kernel_cost(op: Op, falls_back: bool) -> float:
 
 def _traffic(tensors: Iterable[Tensor]) -> float:
     sizes = [tensor.nbytes for tensor in tensors]
-    return sum(size * (_BYTE if size <= CACHE_BYTES else _UNCACHED_BYTE) for size in sizes)
+    return sum(size * (_BYTE if size <= _CACHED_BYTES else _UNCACHED_BYTE) for size in sizes)
 
 
 def _per_element(op: Op, falls_back: bool) -> float:

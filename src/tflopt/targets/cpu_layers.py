@@ -13,7 +13,10 @@ DEPTHWISE_TAPS = (4, 9, 25)
 
 _MAC = 0.02
 _STRIDED_TRANSPOSE_MAC = 0.07
-_WEIGHT_BYTE = 0.017
+_WEIGHT_BYTE = 0.06
+"""A network's weights seldom stay in the cache from one call to the next."""
+_NARROW_LANES = 10
+"""What the kernel for up to 8 output channels costs, in lanes of the one for 16."""
 _FLOAT_STORE = 0.15
 _INTEGER_TAP = 0.14
 _INTEGER_STORE = 0.35
@@ -53,7 +56,8 @@ def layer_cost(op: Op, falls_back: bool) -> float:
     elif op.kind is Kind.TRANSPOSE_CONV and any(w.stride > 1 for w in windows_of(op)):
         row = _rounded_up(channels, 16) * (depth_per_row * _STRIDED_TRANSPOSE_MAC + _FLOAT_STORE)
     else:
-        lanes = _rounded_up(channels / groups, 16) if channels > 8 * groups else 10
+        narrowest = _NARROW_LANES if groups == 1 else _CHANNELWISE_MAC[False] / _MAC
+        lanes = _rounded_up(channels / groups, 16) if channels > 8 * groups else narrowest
         row = groups * lanes * (depth_per_row * _MAC + _FLOAT_STORE)
     return rows * row + weights.nbytes * _WEIGHT_BYTE
 

@@ -7,7 +7,7 @@ from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.rewrite import Builder, Effect, Refusal, Stage, rule
 from tflopt.rewrite.impact import Impact
 from tflopt.targets.cpu import Cpu
-from tflopt.targets.cpu_cost import is_faster, total_cost
+from tflopt.targets.cpu_cost import is_worthwhile, total_cost
 
 Pairs = Mapping[Tensor, Tensor]
 Proposer = Callable[[Op, Builder], Iterator[Tensor | Pairs]]
@@ -49,7 +49,7 @@ def fastest(proposals: Iterable[Pairs], b: Builder) -> Pairs:
 
     best = min(proposals, key=loss)
     impact = impact_of(best)
-    if not is_faster(impact.added, list(impact.removed)):
+    if not is_worthwhile(impact.added, list(impact.removed)):
         raise Refusal("the cost model sees no clear gain at these sizes")
     return best
 

@@ -1,8 +1,12 @@
 """Operators that XNNPACK lacks, in terms of those that it has."""
 
+from collections.abc import Iterator
+
 from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.legalize.table import Search
+from tflopt.passes.linear.dense import layer_as_matmul
 from tflopt.rewrite import Builder, Effect, Refusal, Stage, declare, rule
 from tflopt.targets.cpu_cost import total_cost
 from tflopt.targets.cpu_support import fallback_reason, is_eight_bit
@@ -30,3 +34,10 @@ def lower_for_xnnpack(op: Op, b: Builder) -> list[Tensor] | None:
     if total_cost(b.staged) > total_cost([op]):
         raise Refusal("the built-in kernel is faster")
     return results
+
+
+@cpu_rule("avoid_fallback", on=Kind.FULLY_CONNECTED, level=2)
+def multiply_computed_weights(op: Op, b: Builder) -> Iterator[Tensor]:
+    """XNNPACK takes two computed matrices only in a BATCH_MATMUL."""
+    if product := layer_as_matmul(op, b):
+        yield product
