@@ -66,7 +66,7 @@ def share_equal_constants(model: Model, edit: Editor) -> None:
     for graph in model.graphs:
         twins: dict[Hashable, Tensor] = {}
         for tensor in graph.tensors:
-            if tensor.data is None or not tensor.is_literal:
+            if tensor.data is None or not (tensor.is_literal and tensor.data.size):
                 continue
             place = _place(tensor.data)
             if place not in buffers:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tflopt.ir import Constant, Kind, Op, Tensor
-from tflopt.passes.folding.constants import fold, is_foldable, require_affordable
+from tflopt.ir import Kind, Op, Tensor
+from tflopt.passes.folding.constants import fold, is_foldable
 from tflopt.rewrite import Builder, Effect, declare, rule
 from tflopt.rewrite.match import only_moves
 
@@ -40,13 +40,3 @@ def dequantize_table(op: Op, b: Builder) -> Tensor | None:
         values = table.real.astype(np.float32)
         return b.op(Kind.GATHER, values, gather.inputs[1], **gather.options)
     return None
-
-
-@rule("fold_sparse_to_dense", on=Kind.SPARSE_TO_DENSE)
-def fill_with_default(op: Op, b: Builder) -> Tensor | None:
-    """With no indices, every element is the default."""
-    if 0 not in op.input.shape[:1] or not (default := op.inputs[3].constant):
-        return None
-    require_affordable(op)
-    values = np.full(op.output.static_shape, default.stored.item(), default.stored.dtype)
-    return b.constant(Constant(values, op.output.dtype, op.output.quant))
