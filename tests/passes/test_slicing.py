@@ -266,3 +266,11 @@ def test_zeros_replace_a_negative_pad_only_where_no_one_sees_it(first, amount, s
     y = m.op(Kind.MAX_POOL_2D, m.transpose(padded, (0, 2, 3, 1)), filter_height=2, filter_width=2)
     outputs = [y, padded] if second_reader else y
     assert exact(m, outputs, "substitute_padv2_to_pad")["PADV2"] == left
+
+
+@pytest.mark.parametrize(("rows", "left"), [((2, 0, 1), 0), ((0, 2), 2)])
+def test_slices_of_every_row_are_one_unpack(rows, left):
+    m = Sketch()
+    x, masks = m.input((-1, 3, 2)), {"end_mask": 1, "shrink_axis_mask": 2}
+    parts = [m.op(Kind.STRIDED_SLICE, x, [0, row], [0, row + 1], [1, 1], **masks) for row in rows]
+    assert exact(m, parts, "fuse_slices")["STRIDED_SLICE"] == left

@@ -1,6 +1,6 @@
 """Slices of slices and of layers, and splits in their plainest form."""
 
-from tflopt.ir import DType, Kind, Op, Tensor
+from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops.operands import split_axis
 from tflopt.ops.slices import index_of
 from tflopt.passes.convolutions.channels import with_output_channels
@@ -90,6 +90,30 @@ def slice_the_one_part(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     if len(used) != 1 or op.output.rank > 4:
         return None
     return {used[0]: b.slice(*pieces_of(op)[used[0]])}
+
+
+@rule("fuse_slices", on=Kind.STRIDED_SLICE)
+def unpack_rows(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
+    """Slices that between them take each position of an axis are one UNPACK."""
+    x, first = op.input, _row_taken(op)
+    if not first or first[1] != 0 or x.dtype not in _SPLIT_TYPES or x.sizes is not None:
+        return None
+    axis, count = first[0], dims.fixed(x.shape[first[0]])
+    taken = {_row_taken(reader): reader.output for reader in x.readers if reader.inputs[0] is x}
+    if count < 3 or x.is_constant or any((axis, row) not in taken for row in range(count)):
+        return None
+    b.position = min(reader.position for reader in x.readers)
+    rows = b.multi_op(Kind.UNPACK, x, axis=axis, num=count)
+    return {taken[axis, position]: row for position, row in enumerate(rows)}
+
+
+def _row_taken(op: Op) -> tuple[int, int] | None:
+    """The axis and the position, if a slice drops that one axis and keeps all of the others."""
+    if op.kind is not Kind.STRIDED_SLICE or not op.is_plain or op.output.rank != op.input.rank - 1:
+        return None
+    ranges, whole = pieces_of(op)[op.output].ranges, everything(op.input)
+    cut = [(axis, part) for axis, part in enumerate(ranges) if part and part != whole[axis]]
+    return (cut[0][0], cut[0][1][0]) if len(cut) == 1 and len(cut[0][1]) == 1 else None
 
 
 @rule("substitute_splitv_to_split", on=Kind.SPLIT_V)
