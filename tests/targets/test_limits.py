@@ -79,6 +79,7 @@ def test_level_1_moves_data_but_changes_no_arithmetic():
         (K.BROADCAST_TO, (2, 4)),
         ("clamped_transpose_conv", (2, 12)),
         ("dense_keeping_dims_rank3", (1, 15)),
+        ("grouped_conv", (2, 8)),
         ("matmul_constant_rank2", (2, 2)),
         ("slice_with_offset", (2, 13)),
     ],

@@ -10,6 +10,7 @@ from tflopt.ops import spec_of
 from tflopt.ops.operands import axis_option, pairs, split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.legalize.table import lowering
+from tflopt.passes.slicing.joins import concat_narrowly
 from tflopt.rewrite import Builder, Refusal
 from tflopt.rewrite.match import only_moves
 from tflopt.targets.micro import MOST_PARTS
@@ -18,13 +19,6 @@ from tflopt.targets.micro import MOST_PARTS
 def require_only_moves(op: Op) -> None:
     if not only_moves(op):
         raise Refusal("the operator changes the quantization")
-
-
-@lowering((Kind.SQUEEZE, Kind.EXPAND_DIMS))
-def as_reshape(op: Op, b: Builder) -> Tensor:
-    """They keep the elements in their order."""
-    require_only_moves(op)
-    return b.reshape(op.input, op.output.shape)
 
 
 @lowering((Kind.SLICE, Kind.STRIDED_SLICE))
@@ -59,18 +53,8 @@ def split_by_slices(op: Op, b: Builder) -> Sequence[Tensor]:
     return [b.reshape(part, old.shape) for part, old in zip(parts, op.outputs, strict=True)]
 
 
-@lowering(Kind.CONCATENATION)
-def concatenate_in_groups(op: Op, b: Builder) -> Tensor:
-    """A tree of narrow ones."""
-    require_only_moves(op)
-    return joined(op.inputs, axis_option(op, op.output.rank), b)
-
-
 def joined(parts: Sequence[Tensor], axis: int, b: Builder) -> Tensor:
-    while len(parts) > 1:
-        starts = range(0, len(parts), MOST_PARTS)
-        parts = [b.concat(parts[at : at + MOST_PARTS], axis) for at in starts]
-    return parts[0]
+    return parts[0] if len(parts) == 1 else concat_narrowly(b, parts, axis, parts[0])
 
 
 @lowering(Kind.BROADCAST_TO)

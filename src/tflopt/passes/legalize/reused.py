@@ -2,8 +2,17 @@
 
 from tflopt.ir import Kind
 from tflopt.passes.activations import decompose
+from tflopt.passes.convolutions.groups import split_groups
 from tflopt.passes.legalize.table import lowering
+from tflopt.passes.movement import substitutes
+from tflopt.passes.slicing.joins import nest_wide_concatenation
 from tflopt.rewrite import Effect
+
+lowering(Kind.SQUEEZE)(substitutes.squeeze_to_reshape)
+lowering(Kind.EXPAND_DIMS)(substitutes.expand_dims_to_reshape)
+lowering(Kind.TRANSPOSE)(substitutes.transpose_to_reshape)
+lowering(Kind.CONCATENATION)(nest_wide_concatenation)
+lowering(Kind.CONV_2D, Effect.ROUNDING, fused=True)(split_groups)
 
 for _kind, _decompose in {
     Kind.GELU: decompose.decompose_gelu,
