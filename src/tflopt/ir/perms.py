@@ -6,6 +6,8 @@ from typing import TypeVar
 T = TypeVar("T")
 Perm = tuple[int, ...]
 
+NCHW_TO_NHWC = (0, 2, 3, 1)
+
 
 def permute(items: Sequence[T], perm: Sequence[int]) -> tuple[T, ...]:
     return tuple(items[axis] for axis in perm)

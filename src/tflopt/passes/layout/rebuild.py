@@ -38,11 +38,14 @@ def rebuild_region(b: Builder, region: Region, values: Values) -> Mapping[Tensor
             held[values.of(old)] = {demands[old, slot]: new}
 
     pairs = {}
-    for value in (value for value in touched if value.root.producer in region):
+    for value in touched:
         for old in _still_read(value, region):
-            assert old.producer
-            b.position = old.producer.position
-            pairs[old] = _fetch(b, held[value], value.views[old], rank)
+            is_detour = old is not value.root and value.views[old] == value.views[value.root]
+            if old.producer and (
+                value.root.producer in region or (is_detour and not old.is_output)
+            ):
+                b.position = old.producer.position
+                pairs[old] = _fetch(b, held[value], value.views[old], rank)
     return pairs
 
 

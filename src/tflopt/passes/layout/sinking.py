@@ -28,7 +28,9 @@ def sink_transposes(graph: Graph, edit: Editor) -> None:
     _sink(graph, edit, (Kind.TRANSPOSE,))
 
 
-@graph_rule("sink_reshape", stage=Stage.LAYOUT, effect=Effect.ROUNDING)
+@graph_rule(
+    "sink_reshape", "remove_unnecessary_reshape", stage=Stage.LAYOUT, effect=Effect.ROUNDING
+)
 def sink_reshapes(graph: Graph, edit: Editor) -> None:
     """A minimum cut says which operators take a reshape's shape."""
     _sink(graph, edit, RESHAPES)

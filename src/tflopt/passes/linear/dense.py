@@ -2,7 +2,7 @@
 
 from tflopt.ir import DType, Format, Kind, Op, Tensor, dims
 from tflopt.passes.affine.layers import Layer
-from tflopt.passes.movement.chains import RESHAPES
+from tflopt.passes.movement.moves import RESHAPES
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 from tflopt.rewrite.impact import PORTABLE_RANK
 from tflopt.rewrite.match import only_moves

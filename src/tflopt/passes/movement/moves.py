@@ -1,6 +1,6 @@
 """Reshapes and transposes as views, and what they cost."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from tflopt.ir import Kind, Op, Tensor, dims
 from tflopt.ir.views import View
@@ -11,6 +11,8 @@ from tflopt.rewrite.match import only_moves
 
 RESHAPES = kinds_where(lambda spec: spec.reshapes)
 MOVES = (Kind.TRANSPOSE, *RESHAPES)
+
+_LONGEST_CHAIN = 8
 
 
 def view_of(op: Op | None) -> View | None:
@@ -26,6 +28,20 @@ def view_of(op: Op | None) -> View | None:
     return View.reshaping(shape) if is_known else None
 
 
+def sources_of(tensor: Tensor) -> Iterator[tuple[Tensor, View]]:
+    """The tensors that reshapes and transposes turn into this one, nearest first, and how."""
+    view = View.reshaping(tensor.shape)
+    for _ in range(_LONGEST_CHAIN):
+        op = tensor.producer
+        if op is None or (step := view_of(op)) is None:
+            return
+        try:
+            tensor, view = op.input, step.then(view)
+        except Refusal:
+            return
+        yield tensor, view
+
+
 def safe_rank(b: Builder) -> int:
     """The highest rank that a rewrite may bring in."""
     return min(b.session.settings.limits.max_rank, PORTABLE_RANK)
@@ -35,7 +51,9 @@ def transposed_rank(ops: Collection[Op]) -> int:
     return max((op.input.rank for op in ops if op.kind is Kind.TRANSPOSE), default=0)
 
 
-def if_cheaper(b: Builder, pairs: Mapping[Tensor, Tensor]) -> Mapping[Tensor, Tensor] | None:
+def if_cheaper(
+    b: Builder, pairs: Mapping[Tensor, Tensor], or_equal: bool = False
+) -> Mapping[Tensor, Tensor] | None:
     """The replacement, if it moves fewer bytes, or as many with fewer operators.
 
     Every layout rule lowers this one cost, so none can undo another.
@@ -43,7 +61,8 @@ def if_cheaper(b: Builder, pairs: Mapping[Tensor, Tensor]) -> Mapping[Tensor, Te
     graph = next(iter(pairs)).graph
     assert graph
     impact = Impact(graph, pairs, b.staged)
-    if _cost(impact.added) >= _cost(impact.removed):
+    after, before = _cost(impact.added), _cost(impact.removed)
+    if after > before or (after == before and not or_equal):
         return None
     if transposed_rank(impact.added) > max(transposed_rank(impact.removed), safe_rank(b)):
         raise Refusal("a TRANSPOSE would need a higher rank")
