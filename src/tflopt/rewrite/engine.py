@@ -10,9 +10,18 @@ from tflopt.ops.inference import infer_shapes
 from tflopt.rewrite.driver import remove_dead_code, run_step
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.session import Session
+from tflopt.targets.arena import enforce_arena
 
 
 def run_plan(session: Session, steps: Iterable[Step], finish: Step) -> None:
+    """The arena is judged whatever the level and the target, which only decide what is tried."""
+    _run_steps(session, steps, finish)
+    if (limit := session.settings.limits.max_arena) is not None:
+        is_best_effort = session.settings.level == 3 and session.target.name == "micro"
+        enforce_arena(session.model, limit, is_best_effort)
+
+
+def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
     """Takes each step only after the one before has run. With none, even dead code stays."""
     steps = iter(steps)
     first = list(islice(steps, 1))

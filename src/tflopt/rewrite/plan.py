@@ -50,14 +50,15 @@ def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: st
     def staged(first: Stage, last: Stage, rules: list[Selected]) -> list[Selected]:
         return [selected for selected in rules if first <= selected.rule.stage <= last]
 
-    steps = [Step(staged(Stage.RECOGNIZE, Stage.LOWER, chosen([p])), p in single) for p in named]
-    for stage in (Stage.RECOGNIZE, Stage.SIMPLIFY, Stage.LAYOUT, Stage.LOWER):
+    steps = [Step(staged(Stage.RECOGNIZE, Stage.TILE, chosen([p])), p in single) for p in named]
+    for stage in (Stage.RECOGNIZE, Stage.SIMPLIFY, Stage.LAYOUT, Stage.LOWER, Stage.TILE):
         joining = staged(stage, stage, repeated)
         for name in dict.fromkeys(s.pass_name for s in joining if not s.named):
             steps.append(Step([s for s in joining if s.pass_name == name], single_sweep=True))
         if joining:
             steps.append(Step(staged(Stage.RECOGNIZE, stage, repeated)))
-    last = staged(Stage.FINISH, Stage.FINISH, chosen(p for p in named if p in single) + repeated)
+    last = staged(Stage.FINISH, Stage.PLAN, chosen(p for p in named if p in single) + repeated)
+    last = sorted({s.rule: s for s in last}.values(), key=lambda selected: selected.rule.stage)
     return Plan([step for step in steps if step.rules], Step(last, once=True))
 
 

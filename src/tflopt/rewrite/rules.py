@@ -43,8 +43,12 @@ class Stage(IntEnum):
     """Decisions over whole regions, which need a clean graph."""
     LOWER = auto()
     """Rewrites for the target's kernels, which hide patterns from the stages before."""
+    TILE = auto()
+    """Cutting the work into pieces, once the operators are the ones that will run."""
     FINISH = auto()
-    """Runs once and alone, at the very end: sharing constants, ordering, planning memory."""
+    """Runs once and alone, at the end: sharing constants, ordering."""
+    PLAN = auto()
+    """Runs once after that, when every operator and tensor has its place in the file."""
 
 
 class Scope(Enum):

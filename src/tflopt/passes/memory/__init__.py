@@ -1,0 +1,1 @@
+"""The smallest arena on Micro: stripes, the order of operators, and an offline plan."""

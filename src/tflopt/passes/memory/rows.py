@@ -1,0 +1,117 @@
+"""Which rows of its operands an operator needs for some rows of its result."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflopt.errors import Refusal
+from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor, dims
+from tflopt.ops import spec_of
+from tflopt.ops.operands import axis_option, pairs
+from tflopt.ops.windows import windows_of
+from tflopt.rewrite import Builder
+from tflopt.rewrite.match import only_moves
+
+HEIGHT = 1
+WINDOWED = (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D, Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D)
+
+_SLICEABLE = (DType.FLOAT32, DType.INT8, DType.INT16)
+
+
+class Rows(NamedTuple):
+    """A range of a tensor's positions along one axis, for each of several stripes."""
+
+    axis: int
+    start: Array
+    stop: Array
+
+    def joined(self, other: "Rows") -> "Rows":
+        if other.axis != self.axis:
+            raise Refusal("a tensor would be cut along two axes")
+        start, stop = np.minimum(self.start, other.start), np.maximum(self.stop, other.stop)
+        return Rows(self.axis, start, stop)
+
+    def share(self, tensor: Tensor) -> Array:
+        """Each stripe's part of the whole."""
+        return np.asarray((self.stop - self.start) / dims.fixed(tensor.shape[self.axis]))
+
+    def within(self, tensor: Tensor) -> "Rows":
+        """Without what lies in the padding."""
+        size = dims.fixed(tensor.shape[self.axis])
+        return Rows(self.axis, np.maximum(self.start, 0), np.minimum(self.stop, size))
+
+
+def rows_read(op: Op, rows: Rows) -> dict[Tensor, Rows]:
+    """They may reach into padding. Operands that are left out are needed whole."""
+    if not op.is_plain or len(op.outputs) != 1 or not _is_image(op.output):
+        raise Refusal("the result is not an image")
+    read = _read(op, rows)
+    if not read or not all(map(_is_image, read)):
+        raise Refusal("an operand is not an image")
+    return read
+
+
+def _is_image(tensor: Tensor) -> bool:
+    is_whole = tensor.is_constant or (tensor.quant and tensor.quant.per_axis) or not tensor.elements
+    is_fixed = tensor.rank == 4 and dims.is_static(tensor.shape[1:])
+    return is_fixed and tensor.dtype in _SLICEABLE and not is_whole
+
+
+def _read(op: Op, rows: Rows) -> dict[Tensor, Rows]:
+    axis, start, stop = rows
+    if op.kind in WINDOWED and axis == HEIGHT and _has_exact_stripes(op):
+        window, _ = windows_of(op)
+        top, _ = window.pads(op.input.shape[HEIGHT])
+        first, last = start * window.stride - top, (stop - 1) * window.stride - top
+        return {op.input: Rows(axis, first, last + window.span)}
+    if op.kind is Kind.PAD and only_moves(op) and op.inputs[1].is_literal:
+        top = dims.fixed(pairs(op, 1)[axis][0])
+        return {op.input: Rows(axis, start - top, stop - top)}
+    if op.kind is Kind.TRANSPOSE and op.perm[axis]:
+        return {op.input: Rows(op.perm[axis], start, stop)}
+    if op.kind is Kind.CONCATENATION and axis_option(op, 4) != axis:
+        return dict.fromkeys(op.inputs, rows)
+    if spec_of(op).elementwise:
+        cut = (t for t in op.operands if t.rank >= 4 - axis and t.shape[axis - 4] != 1)
+        return dict.fromkeys(cut, rows)
+    raise Refusal("each row of the result may depend on every row")
+
+
+def _has_exact_stripes(op: Op) -> bool:
+    if op.kind is Kind.AVERAGE_POOL_2D:
+        return not implicit_pads(op)  # Its padding does not count towards the average.
+    if op.kind is Kind.MAX_POOL_2D:
+        return only_moves(op)
+    # Hybrid kernels quantize their input by its own range.
+    return op.inputs[1].is_constant and op.inputs[1].dtype.is_float == op.input.dtype.is_float
+
+
+def implicit_pads(op: Op) -> bool:
+    """Whether its stripes need a PAD of their own."""
+    if op.kind not in WINDOWED:
+        return False
+    axes = zip(windows_of(op), op.input.shape[1:3], strict=True)
+    return any(any(window.pads(size)) for window, size in axes)
+
+
+def stripe_of(op: Op, parts: dict[Tensor, Tensor], read: dict[Tensor, Rows], b: Builder) -> Tensor:
+    """`op` on `parts`, which hold the rows `read` of one stripe, less those in the padding."""
+    if op.kind not in (*WINDOWED, Kind.PAD):
+        return b.clone(op, *(parts.get(tensor, tensor) for tensor in op.inputs))
+    x, (axis, start, stop) = parts[op.input], read[op.input]
+    beyond = max(-int(start), 0), max(int(stop) - dims.fixed(op.input.shape[axis]), 0)
+    if op.kind is Kind.PAD:
+        amounts = [(dims.fixed(before), dims.fixed(after)) for before, after in pairs(op, 1)]
+        return b.pad(x, [*amounts[:axis], beyond, *amounts[axis + 1 :]])
+    amounts = [(0, 0), beyond, windows_of(op)[1].pads(op.input.shape[2]), (0, 0)]
+    if op.kind is Kind.MAX_POOL_2D and np.any(amounts):
+        x = b.op(Kind.PADV2, x, np.array(amounts, np.int32), _lowest(x))
+    else:
+        x = b.pad(x, amounts)
+    return b.clone(op, x, *op.inputs[1:], padding="VALID")
+
+
+def _lowest(like: Tensor) -> Constant:
+    kind: Any = np.dtype(like.dtype.numpy)
+    lowest = np.finfo(kind).min if like.dtype.is_float else np.iinfo(kind).min
+    return Constant(np.array(lowest, kind), like.dtype, like.quant)
