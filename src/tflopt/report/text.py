@@ -17,8 +17,9 @@ def summary(result: Result, verbose: bool) -> Iterator[str]:
         warning = f"  ({entry['effect']})" * (entry["effect"] in ("lossy", "interface"))
         counts = f"{entry['rewrites']:>5} {times} {net:>+5} operators"
         yield f"{entry['name']:<{width}} {counts}{warning}"
-    for (name, reason), count in session.refusals.items() if verbose else ():
-        yield f"{name} refused {count}x: {reason}"
+    for selected, reasons in session.refusals.items() if verbose else ():
+        for reason, count in reasons.items():
+            yield f"{selected.pass_name} refused {count}x: {reason}"
     for change in interface_data(session):
         old, new = describe_tensor(change["before"]), describe_tensor(change["after"])
         order = f", transposed by {change['permutation']}" if change["permutation"] else ""

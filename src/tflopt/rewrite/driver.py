@@ -1,44 +1,69 @@
 """Applies a set of rules until nothing changes."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from tflopt.errors import Refusal, TfloptError
-from tflopt.ir import Graph, Kind, Op
+from tflopt.ir import Graph, Kind, Op, Tensor
 from tflopt.rewrite.editor import Editor
 from tflopt.rewrite.plan import Step
-from tflopt.rewrite.rules import Effect, Scope
+from tflopt.rewrite.rules import Effect, Scope, Stage
 from tflopt.rewrite.session import Rewrite, Session
 
 DEAD_CODE = "(dead code)"
 
-_MOST_SWEEPS = 100
+_ByKind = dict[Kind, list[Editor]]
+
+_MOST_SWEEPS = 200
 _SPARE_GENERATIONS = 100
-_FEW_READERS = 4
+_FEW_READERS = 16
 
 
 def run_step(session: Session, step: Step) -> None:
-    """Sweeps until a sweep changes nothing."""
+    """Sweeps until no rule has anything left to do.
+
+    The cheap rules go first and after every change, so that the costly ones look less often.
+    """
     editors = [Editor(session, selected) for selected in step.rules]
-    by_kind: dict[Kind, list[Editor]] = defaultdict(list)
+    local = [edit for edit in editors if edit.selected.rule.scope is Scope.OP]
+    patterns = [edit for edit in local if edit.selected.rule.stage is Stage.RECOGNIZE]
+    groups = [[edit] for edit in editors if edit not in local]
+    on_revisit = {} if step.once else _by_kind(local)
+    if step.once or step.single_sweep:
+        for group in (local, *groups):
+            _sweep(session, group, on_revisit)
+    else:
+        groups[:0] = [[edit for edit in local if edit not in patterns], patterns]
+        sweeps = 0
+        while any(_sweep(session, group, on_revisit) for group in groups):
+            if (sweeps := sweeps + 1) > _MOST_SWEEPS:
+                raise _cycle(session)
+    session.after_step(session)
+
+
+def _sweep(session: Session, group: list[Editor], on_revisit: _ByKind) -> bool:
+    """Skips the rules that have seen the model as it is. Says whether anything changed."""
+    start = len(session.rewrites)
+    due = [edit for edit in group if session.swept_at.get(edit.selected) != start]
+    for edit in due:
+        session.swept_at[edit.selected] = start
+        session.refusals.pop(edit.selected, None)
+    if due and due[0].selected.rule.scope is Scope.OP:
+        by_kind = _by_kind(due)
+        for graph in list(session.model.graphs):
+            _run_worklist(session, graph, by_kind, on_revisit)
+    elif due:
+        _run_wide_rule(due[0])
+        if len(session.rewrites) > start:
+            remove_dead_code(session)
+    return len(session.rewrites) > start
+
+
+def _by_kind(editors: list[Editor]) -> _ByKind:
+    by_kind: _ByKind = {}
     for edit in editors:
         for kind in edit.selected.rule.kinds:
-            by_kind[kind].append(edit)
-    wide = [edit for edit in editors if edit.selected.rule.scope is not Scope.OP]
-    for _ in range(_MOST_SWEEPS):
-        before = len(session.rewrites)
-        session.refusals.clear()
-        for graph in list(session.model.graphs) if by_kind else ():
-            _run_worklist(session, graph, by_kind, step.once)
-        for edit in wide:
-            count = len(session.rewrites)
-            _run_wide_rule(edit)
-            if len(session.rewrites) > count:
-                remove_dead_code(session)
-        if step.once or step.single_sweep or len(session.rewrites) == before:
-            session.after_step(session)
-            return
-    raise _cycle(session)
+            by_kind.setdefault(kind, []).append(edit)
+    return by_kind
 
 
 def remove_dead_code(session: Session) -> None:
@@ -58,20 +83,18 @@ def _run_wide_rule(edit: Editor) -> None:
             edit.refused(str(refusal))
 
 
-def _run_worklist(
-    session: Session, graph: Graph, by_kind: dict[Kind, list[Editor]], once: bool
-) -> None:
+def _run_worklist(session: Session, graph: Graph, first: _ByKind, on_revisit: _ByKind) -> None:
     """Goes through the graph in order, and after each change through its neighbours first."""
-    waiting = dict.fromkeys(op for op in reversed(graph.ops) if op.kind in by_kind)
+    waiting = {op: first[op.kind] for op in reversed(graph.ops) if op.kind in first}
     generations: dict[Op, int] = {}
     oldest = len(graph.ops) + _SPARE_GENERATIONS
     while waiting:
-        op, _ = waiting.popitem()
-        if op.graph is None or op.kind not in by_kind:
+        op, editors = waiting.popitem()
+        if op.graph is None:
             continue
         is_plain, is_fused = op.is_plain, op.activation != "NONE"
-        neighbours = list(_neighbours(op))
-        for edit in by_kind[op.kind]:
+        outputs = op.outputs
+        for edit in editors:
             rule = edit.selected.rule
             if not rule.any_op and (not is_plain or (is_fused and not rule.fused)):
                 continue
@@ -81,17 +104,17 @@ def _run_worklist(
             generations.update(dict.fromkeys(added, generations.get(op, 0) + 1))
             if generations.get(op, 0) > oldest:
                 raise _cycle(session)
-            if not once:
-                waiting.update(dict.fromkeys([*neighbours, *reversed(added)]))
+            nearby = [*_neighbours(op.inputs + outputs), *reversed(added)]
+            waiting |= {
+                other: on_revisit[other.kind] for other in nearby if other.kind in on_revisit
+            }
             break
 
 
-def _neighbours(op: Op) -> Iterator[Op]:
-    """Those whose match may change when `op` goes. A later sweep finds any that this misses."""
-    for tensor in op.outputs:
-        yield from tensor.readers
-    for tensor in op.inputs:
-        if tensor.graph and tensor.producer and tensor.graph.reader_count(tensor) <= _FEW_READERS:
+def _neighbours(tensors: tuple[Tensor, ...]) -> Iterator[Op]:
+    """Those whose match may have changed. A later sweep finds any that this misses."""
+    for tensor in tensors:
+        if tensor.graph and tensor.graph.reader_count(tensor) <= _FEW_READERS:
             yield from tensor.readers
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 
 from tflopt.errors import Refusal
@@ -88,7 +89,7 @@ class Editor:
         )
 
     def refused(self, reason: str) -> None:
-        self.session.refusals[self.selected.pass_name, reason] += 1
+        self.session.refusals.setdefault(self.selected, Counter())[reason] += 1
 
     def _judge(self, impact: Impact) -> None:
         session, (rule, _, named) = self.session, self.selected

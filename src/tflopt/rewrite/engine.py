@@ -34,10 +34,8 @@ def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
     for step in chain(first, steps):
         run_step(session, step)
     remove_uncalled(model, called)
-    refusals = session.refusals.copy()
     loaded_metadata = list(model.metadata)  # A finishing rule may add a memory plan of its own.
     run_step(session, finish)
-    session.refusals.update(refusals)
     if session.rewrites:
         drop_stale_metadata(model, loaded_metadata)
 

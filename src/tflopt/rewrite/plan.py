@@ -33,7 +33,8 @@ def find_pass(name: str) -> Pass:
 def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: str) -> Plan:
     """Each pass first runs alone: the named ones in their order, then the level's stage by stage.
 
-    After each stage, all that have joined so far repeat together until nothing changes.
+    The simplifying rules then repeat together until nothing changes, and after each later stage
+    so do all that have joined.
     """
     skipped = {rule for name in skips for rule in find_pass(name).rules}
     named = [find_pass(name) for name in dict.fromkeys(names) if name not in skips]
@@ -55,8 +56,9 @@ def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: st
         joining = staged(stage, stage, repeated)
         for name in dict.fromkeys(s.pass_name for s in joining if not s.named):
             steps.append(Step([s for s in joining if s.pass_name == name], single_sweep=True))
-        if joining:
-            steps.append(Step(staged(Stage.RECOGNIZE, stage, repeated)))
+        if stage is not Stage.RECOGNIZE:
+            first = stage if stage is Stage.SIMPLIFY else Stage.RECOGNIZE
+            steps.append(Step(staged(first, stage, repeated)))
     last = staged(Stage.FINISH, Stage.PLAN, chosen(p for p in named if p in single) + repeated)
     last = sorted({s.rule: s for s in last}.values(), key=lambda selected: selected.rule.stage)
     return Plan([step for step in steps if step.rules], Step(last, once=True))

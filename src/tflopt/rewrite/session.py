@@ -65,8 +65,10 @@ class Session:
     child: Child
     rewrites: list[Rewrite] = field(default_factory=list)
     interface_changes: list[InterfaceChange] = field(default_factory=list)
-    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """How often each pass gave each reason, in the last sweep."""
+    refusals: dict[Selected, Counter[str]] = field(default_factory=dict)
+    """How often each rule gave each reason, since its last sweep began."""
+    swept_at: dict[Selected, int] = field(default_factory=dict)
+    """How many rewrites had been made when each rule's last sweep began."""
     insisted_on: set[Op] = field(default_factory=set)
     """What a named pass made against the target's objection. Legalizing it would undo that."""
     before_replace: Callable[[], None] = lambda: None
