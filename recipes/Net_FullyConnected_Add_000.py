@@ -1,9 +1,9 @@
-"""A shift reaches the bias across a RESHAPE."""
+"""A layer on a constant input is a constant."""
 
 from tflopt.recipes import Sketch
 
-EXPECT = "FULLY_CONNECTED=1 MUL=0 ADD=0"
+EXPECT = "FULLY_CONNECTED=0 ADD=1"
 
 
 def build(m: Sketch):
-    return m.add(m.reshape(m.dense(m.input((2, 6)), 6), (2, 2, 3)), m.random(2, 3))
+    return m.add(m.input((2, 3)), m.dense(m.constant(m.random(2, 4)), 3))

@@ -42,7 +42,10 @@ def test_circle_result_meets_the_expectations(name, tmp_path, child):
 
     wanted = expect.get("op_count", {}) | expect.get("op_count_max", {})
     assert {op: counts[op] for op, count in wanted.items() if count == 0 and counts[op]} == {}
-    assert counts.total() <= Counter(case["peer_ops"]).total(), counts
+    # Where two outputs are equal, the peer drops a name. Keeping both takes one copy.
+    copies = sum(op.kind is Kind.RESHAPE and op.input.is_output for op in model.main.ops)
+    assert copies == (name in ("CSE_Quantize_000", "CSE_Transpose_000"))
+    assert counts.total() - copies <= Counter(case["peer_ops"]).total(), counts
     if "custom_op_count" in expect:
         customs = sum(count for op, count in counts.items() if op.startswith("CUSTOM"))
         assert customs <= expect["custom_op_count"]
