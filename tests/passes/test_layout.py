@@ -160,3 +160,13 @@ def test_weights_do_not_absorb_a_transpose_that_mixes_rows():
     m = Sketch()
     y = m.dense(m.transpose(m.input((4, 4)), (1, 0)), 5)
     assert_refuses(m.model(y), "fuse_transpose_with_fullyconnected")
+
+
+@pytest.mark.parametrize("kind", [Kind.TRANSPOSE, Kind.SUB])
+def test_the_gpu_target_lowers_ranks(kind):
+    m = Sketch()
+    x = m.reshape(m.input((1, 6, 4, 4)), (2, 3, 4, 2, 2))
+    y = m.op(kind, x, [0, 3, 4, 2, 1] if kind is Kind.TRANSPOSE else m.random(4, 1, 1))
+    model = m.model(m.reshape(y, (1, 2, 4, 12)))
+    optimized(model, target="gpu")
+    assert max(t.rank for t in loads(rewritten(model, target="gpu")).main.tensors) == 4

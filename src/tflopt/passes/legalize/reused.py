@@ -1,8 +1,10 @@
 """The lowerings that are named passes too."""
 
 from tflopt.ir import Kind
+from tflopt.ops.axes import KINDS_WITH_AXES
 from tflopt.passes.activations import decompose
 from tflopt.passes.convolutions.groups import split_groups
+from tflopt.passes.layout import rank
 from tflopt.passes.legalize.table import lowering
 from tflopt.passes.movement import substitutes
 from tflopt.passes.slicing.joins import nest_wide_concatenation
@@ -11,6 +13,7 @@ from tflopt.rewrite import Effect
 lowering(Kind.SQUEEZE)(substitutes.squeeze_to_reshape)
 lowering(Kind.EXPAND_DIMS)(substitutes.expand_dims_to_reshape)
 lowering(Kind.TRANSPOSE)(substitutes.transpose_to_reshape)
+lowering((Kind.TRANSPOSE, *KINDS_WITH_AXES), fused=True)(rank.lower_to_limit)
 lowering(Kind.CONCATENATION)(nest_wide_concatenation)
 lowering(Kind.CONV_2D, Effect.ROUNDING, fused=True)(split_groups)
 
