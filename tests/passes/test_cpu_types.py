@@ -95,6 +95,13 @@ def test_an_inner_output_of_an_int16_region_stays():
     assert optimized(m.model(int16_block(m)), PASS, steps=3)["QUANTIZE"] == 2
 
 
+@pytest.mark.parametrize("kind", [Kind.LOGISTIC, Kind.TANH])
+def test_an_int16_gate_whose_kernel_overflows_stays(kind):
+    m = Sketch()
+    y = m.op(kind, m.input(SHAPE, (DType.INT16, Quant(17))), like=(DType.INT16, Quant(2**-15)))
+    assert_refuses(m.model(y), PASS)
+
+
 def test_an_int16_region_of_copies_stays():
     m = Sketch()
     assert_refuses(m.model(m.slice_axis(m.input(SHAPE, INT16), 1, range(4))), PASS)

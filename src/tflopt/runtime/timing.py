@@ -33,7 +33,7 @@ def time_in_turn(jobs: Sequence[Job], threads: int, seconds: float) -> list[Timi
     """The models take short turns, so that whatever else the machine does slows them alike."""
     # The thread's own time leaves out other processes, but would also leave out the workers.
     clock = time.thread_time if threads == 1 else time.perf_counter
-    loaded = [_Loaded(job, clock, Kernels.XNNPACK, num_threads=threads) for job in jobs]
+    loaded = [_Loaded(job, clock, num_threads=threads) for job in jobs]
     calls = [max(int(_SHORTEST_TURN / model.turn(1)), 1) for model in loaded]
     rounds: list[list[float]] = []
     deadline = time.perf_counter() + seconds
@@ -48,7 +48,7 @@ def time_in_turn(jobs: Sequence[Job], threads: int, seconds: float) -> list[Timi
 def activations(job: Job, tensors: Sequence[int]) -> list[NDArray[Any]]:
     """The values that these tensors of the main graph take."""
     options = {"experimental_preserve_all_tensors": True}
-    interpreter = _Loaded(job, time.thread_time, Kernels.BUILTIN, **options).interpreter
+    interpreter = _Loaded(job, time.thread_time, **options).interpreter
     return [interpreter.get_tensor(index) for index in tensors]
 
 
@@ -75,12 +75,10 @@ def delegation(interpreter: Any) -> tuple[int, list[int]]:
 class _Loaded:
     """A model that has run once, and so has packed its weights."""
 
-    def __init__(
-        self, job: Job, clock: Callable[[], float], kernels: Kernels, **options: Any
-    ) -> None:
+    def __init__(self, job: Job, clock: Callable[[], float], **options: Any) -> None:
         self._clock = clock
         start = clock()
-        self.interpreter = open_interpreter(job.source, kernels, **options)
+        self.interpreter = open_interpreter(job.source, Kernels.XNNPACK, **options)
         details = self.interpreter.get_input_details()
         self._inputs = {d["index"]: value for d, value in zip(details, job.inputs, strict=True)}
         for detail, value in zip(details, job.inputs, strict=True):

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from tflopt.ir import Kind, Op
-from tflopt.targets.cpu_cost import is_faster
+from tflopt.targets.cpu_cost import NOISE, total_cost
 from tflopt.targets.cpu_support import fallback_reason
 from tflopt.targets.target import Change, Target
 
@@ -22,9 +22,10 @@ class Cpu(Target):
         """The rules for this target ask for a clear gain, so nothing that passes undoes them."""
         if any(any(op.subgraphs) for op in (*change.removed, *change.added)):
             return None  # The cost model does not look into the graphs that an operator calls.
-        if is_faster(change.removed, change.added):
+        loss = total_cost(change.added) - total_cost(change.removed)
+        if loss > NOISE / 2:
             return "it would be slower on XNNPACK"
-        return None if is_faster(change.added, change.removed) else super().objection(change)
+        return None if loss < -NOISE else super().objection(change)
 
     @cached_property
     def has_room_for_stand_ins(self) -> bool:

@@ -8,6 +8,7 @@ from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.ops.inference import MALFORMED
 from tflopt.ops.operands import reduced_axes
+from tflopt.ops.slices import ranges_of
 from tflopt.ops.work import multiply_accumulates
 from tflopt.targets.cpu_layers import layer_cost, pool_cost
 from tflopt.targets.cpu_support import fallback_reason, is_eight_bit
@@ -28,7 +29,7 @@ _WIDENING = 0.1
 """What 8-bit arithmetic spends on each element."""
 
 _MARGIN = 1.1
-_NOISE = 300.0
+NOISE = 300.0
 
 # For each element, beyond moving its bytes.
 _ARITHMETIC = {
@@ -49,18 +50,14 @@ _BUILT_IN_QUANTIZED = {
 _BUILT_IN_BROADCAST = 7.0
 
 
-def is_faster(ops: Sequence[Op], others: Sequence[Op]) -> bool:
-    """Whether `ops` beat `others` by more than the model can be trusted to tell."""
-    return total_cost(ops) * _MARGIN + _NOISE < total_cost(others)
-
-
 def is_worthwhile(ops: Sequence[Op], others: Sequence[Op]) -> bool:
-    """Whether they are faster, and stay so where each operator is shared among threads."""
+    """Whether `ops` clearly beat `others`, and still win where each is shared among threads."""
+    new, old = total_cost(ops), total_cost(others)
+    return new * _MARGIN + NOISE < old and new + _handovers(ops) < old + _handovers(others)
 
-    def shared(group: Sequence[Op]) -> float:
-        return total_cost(group) + sum(min(cost(op), _HANDOVER) for op in group)
 
-    return is_faster(ops, others) and shared(ops) < shared(others)
+def _handovers(ops: Iterable[Op]) -> float:
+    return sum(min(cost(op), _HANDOVER) for op in ops)
 
 
 def total_cost(ops: Sequence[Op]) -> float:
@@ -135,6 +132,10 @@ def _run_length(op: Op) -> float:
         return max(shape[-1], 1)
     if op.kind in (Kind.DEPTH_TO_SPACE, Kind.SPACE_TO_DEPTH) or not spec.copies:
         return max(op.output.elements, 1)
+    if op.kind is Kind.STRIDED_SLICE:
+        steps = [part.step if part else 1 for part in ranges_of(op)]
+        if stepping := [axis for axis, step in enumerate(steps) if step != 1]:
+            return prod(dims.hints(op.input.shape)[stepping[-1] + 1 :]) + 1
     source = dims.hints(spec.data_of(op)[0].shape)
     run = 1
     for before, after in zip(reversed(source), reversed(shape), strict=False):

@@ -20,6 +20,8 @@ declare(
 )
 
 FLOAT = (DType.FLOAT32, None)
+_COARSEST_STEP = 0.05
+"""Beyond it, the steps of an int16 gate show in its result, and at last its kernel overflows."""
 POOLS = (Kind.AVERAGE_POOL_2D, Kind.MAX_POOL_2D)
 # Those with a pole are left out: quantizing an infinity is not defined.
 ARITHMETIC = (
@@ -57,6 +59,8 @@ def has_float_twin(op: Op) -> bool:
         is_default = op.options.get("weights_format", "DEFAULT") == "DEFAULT"
         if not (is_plain and is_stored and is_default and (not bias or bias.is_constant)):
             return False
+    if op.kind in (Kind.LOGISTIC, Kind.TANH) and op.input.dtype is DType.INT16:
+        return op.input.quant is not None and op.input.quant.scale <= _COARSEST_STEP
     if spec.copies or op.kind in (*POOLS, Kind.RESIZE_BILINEAR):
         return only_moves(op)
     return is_hybrid(op) or all(t.quant and not t.quant.per_axis for t in spec.data_of(op))

@@ -26,7 +26,8 @@ from tflopt.rewrite import Builder, declare
 declare("use_winograd", "Halves the products of a wide 3-tap convolution, for twice the weights.")
 
 _TILE = 4
-_FEWEST_CHANNELS = 16
+_FEWEST_WEIGHTS = 3000
+"""Smaller filters are not worth pricing."""
 
 # For each product: its first position in the tile of six, the step, and the taps from there.
 # No more than four taps each, which is XNNPACK's smallest depthwise kernel.
@@ -53,7 +54,7 @@ def winograd(op: Op, b: Builder) -> Iterator[Tensor]:
         return
     windows = dict(zip(SPATIAL_AXES, windows_of(op), strict=True))
     axes = [axis for axis, window in windows.items() if window[:3] == (3, 1, 1)]
-    if axes and min(weights.shape[0], weights.shape[3]) >= _FEWEST_CHANNELS:
+    if axes and weights.elements >= _FEWEST_WEIGHTS:
         products = list(_products(b, op, axes[0], windows[axes[0]]))
         yield _interleaved(b, _outputs(b, products, op.activation), axes[0], op.output)
 
