@@ -11,25 +11,29 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from fuzz.cases import CASES
 from fuzz.check import check
+from fuzz.running import oracle_child
 from tflopt.rewrite.rules import RULES
-from tflopt.runtime.child import Child
 
 _BATCH = 500
 
 
 def main(wanted, first_seed=0):
     fired, totals = Counter(dict.fromkeys((rule.name for rule in RULES), 0)), Counter()
+    seen = set()
 
     def examine(case):
+        if repr(case) in seen:
+            return
+        seen.add(repr(case))
         try:
-            rewrites = check(case, child)
+            outcome = check(case, child)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1].name
             print(f"FAULT in {place}: {str(error)[:200]!r}\n  {case!r}", flush=True)
             totals.update(("faults", "compared"))
         else:
-            totals["invalid" if rewrites is None else "compared"] += 1
-            fired.update(done.rule for done in rewrites or ())
+            totals[outcome.kind] += 1
+            fired.update(done.rule for done in outcome.rewrites)
 
     batch = settings(
         max_examples=min(_BATCH, wanted),
@@ -38,7 +42,7 @@ def main(wanted, first_seed=0):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    with Child(time_limit=20) as child:
+    with oracle_child() as child:
         while totals["compared"] < wanted:
             seed(first_seed * 10**6 + totals.total())(batch(given(CASES)(examine)))()
     for name, count in fired.most_common():

@@ -1,5 +1,6 @@
 """Hypothesis strategies for a model together with the options to optimize it under."""
 
+import random
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -10,16 +11,22 @@ from hypothesis import strategies as st
 from fuzz.graphs import FLAVOURS, STEPS, random_model
 from fuzz.mutations import MUTATIONS, mutated
 from tflopt.formats import dumps
-from tflopt.ir import Format
 from tflopt.options import Options
 from tflopt.passes import PASSES
 from tflopt.recipes.listing import read_entries
 from tflopt.recipes.subjects import subjects_of
 from tflopt.rewrite import Effect
-from tflopt.targets import TARGETS
+from tflopt.rewrite.session import Settings
+from tflopt.targets import TARGETS, Limits
 
 ENTRIES = read_entries(Path(__file__).parents[2] / "recipes.txt")
-_NAMES = sorted(name for name, entry in PASSES.items() if entry.effect is not Effect.INTERFACE)
+# After a lossy rewrite there is nothing to compare, so only their own recipes name those passes.
+_NAMES = sorted(
+    name
+    for name, entry in PASSES.items()
+    if entry.effect is not Effect.LOSSY and name != "freeze_shapes"
+)
+_LIMITS = ("", "", "", "", "", "avoid", "avoid", "runtime", "rank")
 _SEEDS = st.integers(0, 2**32)
 
 
@@ -39,30 +46,54 @@ class Case(NamedTuple):
     passes: list[str]
     level: int
     target: str
+    limit: str = ""
+    format: str = "tflite"
 
     def build(self):
-        passes, target = list(self.passes), self.target
+        passes, target, shapes = list(self.passes), self.target, {}
         if self.source in FLAVOURS:
             model = random_model(self.source, self.seed, self.steps)
         else:
             content, own = _recipe(self.source)
             model = mutated(content, self.steps)
             at = self.seed % (len(passes) + 1)
-            passes[at:at] = [name for name in own.passes if name in _NAMES]
+            passes[at:at] = own.passes if passes or not self.level else ()
+            shapes = own.settings.input_shapes
             target = target if own.target == "portable" else own.target
-        return dumps(model, Format.TFLITE), Options(self.level, tuple(passes), target=target)
+        settings = Settings(input_shapes=shapes, limits=self._limits(model))
+        options = Options(self.level, tuple(passes), target=target, settings=settings)
+        return dumps(model, model.format), options
+
+    def _limits(self, model):
+        rng = random.Random(self.seed)
+        return {
+            "avoid": Limits(avoided_ops=frozenset([rng.choice([op.kind for op in model.ops])])),
+            "runtime": Limits(max_runtime=rng.choice(((1, 15), (2, 3), (2, 7)))),
+            "rank": Limits(max_rank=5),
+        }.get(self.limit, Limits())
+
+
+def _some_passes(seed, count):
+    return random.Random(seed).sample(_NAMES, count)
 
 
 def _cases(sources, steps, least, most):
     listed = st.lists(
         st.tuples(st.sampled_from(sorted(steps)), _SEEDS), min_size=least, max_size=most
     )
-    passes = st.lists(st.sampled_from(_NAMES), max_size=25, unique=True)
+    passes = st.just([]) | st.builds(_some_passes, _SEEDS, st.integers(1, 25))
     targets = st.sampled_from(["portable", *TARGETS])
     return st.builds(
-        Case, st.sampled_from(sources), _SEEDS, listed, passes, st.integers(0, 3), targets
-    )
+        Case,
+        st.sampled_from(sources),
+        _SEEDS,
+        listed,
+        passes,
+        st.sampled_from((2, 3, 3, 1, 0)),
+        targets,
+        st.sampled_from(_LIMITS),
+        st.sampled_from(("tflite",) * 5 + ("circle",)),
+    ).filter(lambda case: case.passes or case.level or case.source not in FLAVOURS)
 
 
-_RECIPES = [name for name in ENTRIES if _recipe(name)[0][4:8] == b"TFL3"]
-CASES = _cases(FLAVOURS, STEPS, 4, 14) | _cases(_RECIPES, MUTATIONS, 1, 3)
+CASES = _cases(FLAVOURS, STEPS, 4, 14) | _cases(list(ENTRIES), MUTATIONS, 1, 3)

@@ -6,10 +6,11 @@ import random
 import numpy as np
 
 from tflopt.errors import Refusal
-from tflopt.ir import Constant, DType, Kind, dims
-from tflopt.recipes import Sketch, int8
+from tflopt.ir import Constant, DType, Kind, Quant, dims
+from tflopt.recipes import Sketch
 
-FLAVOURS = ("float", "float", "half", "int8")
+FLAVOURS = ("float", "float", "float", "half", "hybrid", "int8", "int8", "uint8", "int16")
+_INTEGERS = {"int8": DType.INT8, "uint8": DType.UINT8, "int16": DType.INT16}
 STEPS = {}
 _MOST_ELEMENTS = 6000
 
@@ -29,8 +30,37 @@ class Draft(Sketch):
         # Equal sizes hide mistakes about axes from shape checks, and unequal ones reveal others.
         sizes = self.rng.choice([(4,), (2, 3, 4, 6), (1, 4, 8)])
         shape = [self.rng.choice(sizes) for _ in range(self.rng.choice((1, 2, 3, 3, 3, 3)))]
-        like = int8(0.03, self.rng.randint(-20, 20)) if flavour == "int8" else (DType.FLOAT32, None)
+        like = DType.FLOAT32, None
+        if flavour in _INTEGERS:
+            like = self.typed(0.03 / 256 if flavour == "int16" else 0.03, self.rng.randint(-20, 20))
         self.tensors.append(self.input([self.rng.choice((1, 1, 2, -1)), *shape], like))
+
+    def grow(self, steps):
+        """`steps` are pairs of a name in STEPS and a seed. One that does not fit is left out."""
+        for name, step_seed in steps:
+            self.rng, count = random.Random(step_seed), len(self.staged)
+            made = list(self.made)
+            try:
+                results = STEPS[name](self)
+            except Refusal:
+                results = ()
+            results = results if isinstance(results, tuple) else (results,)
+            if results and all(map(_is_usable, results)):
+                self.tensors += [tensor for tensor in results if tensor not in self.tensors]
+            else:
+                self.staged, self.made = self.staged[:count], made
+
+    def typed(self, scale, signed_zero_point):
+        zero_point = {"int8": signed_zero_point, "uint8": signed_zero_point + 128, "int16": 0}
+        return _INTEGERS[self.flavour], Quant(scale, zero_point[self.flavour])
+
+    def quantized(self, values, axis=None):
+        """uint8 has one scale for all channels, and constants of int16 arithmetic are int16."""
+        if self.flavour == "uint8" or (self.flavour == "int16" and axis is None):
+            most = 127 if self.flavour == "uint8" else 32767
+            dtype, quant = self.typed(np.abs(values).max() / most, 0)
+            return Constant(quant.quantize(np.asarray(values), dtype), dtype, quant)
+        return super().quantized(values, axis)
 
     def pick(self, test=lambda tensor: True):
         fitting = [tensor for tensor in self.tensors if test(tensor)]
@@ -49,13 +79,14 @@ class Draft(Sketch):
         if not x.quant:
             return x
         scale = x.quant.scale * gain * self.rng.choice((1, 1, 1.3, 2))
-        return int8(scale, self.rng.choice((x.quant.zero_point, -128, 0, 11)))
+        own = x.quant.zero_point - 128 * (x.dtype is DType.UINT8)
+        return self.typed(scale, self.rng.choice((own, -128, 0, 11)))
 
     def activation(self):
         return self.rng.choice(("NONE",) * 5 + ("RELU", "RELU6", "RELU_N1_TO_1"))
 
     def storage(self):
-        return {"storage": self.flavour}
+        return {"storage": self.flavour if self.flavour in ("float", "half") else "int8"}
 
     def operand_for(self, x):
         """A constant that broadcasts with `x`, and is sometimes an earlier one."""
@@ -69,7 +100,7 @@ class Draft(Sketch):
             return self.rng.choice(earlier)
         values = self.random(*shape)
         values = self.rng.choice((values, values, np.abs(values), np.ones_like(values)))
-        store = {"float": Constant.of, "half": self.half, "int8": self.quantized}[self.flavour]
+        store = self.half if self.flavour == "half" else self.quantized if x.quant else Constant.of
         self.made.append(self.constant(store(values)))
         return self.made[-1]
 
@@ -129,7 +160,8 @@ def _arithmetic(d, kind, x, y):
         return d.op(kind, x, y)
     gain = 1
     if x.quant:
-        gain = y.quant.scale * 128 if kind is Kind.MUL else max(y.quant.scale / x.quant.scale, 1)
+        largest = y.quant.scale * (32768 if y.dtype is DType.INT16 else 128)
+        gain = largest if kind is Kind.MUL else max(y.quant.scale / x.quant.scale, 1)
     return d.op(kind, x, y, like=d.like(x, gain), activation=d.activation())
 
 
@@ -303,26 +335,56 @@ def resize(d):
     return d.op(kind, x, size, like=x, **{option: d.rng.random() < 0.5})
 
 
+def _inner_steps(d, m, x):
+    """A few steps in a called graph, whose result is like its argument."""
+    inner = Draft(d.flavour, d.rng.getrandbits(32))
+    inner.staged, inner.tensors = m.staged, [x]
+    inner.grow([(d.rng.choice(_FLAT_STEPS), d.rng.getrandbits(32)) for _ in range(4)])
+    m.staged = inner.staged
+    return [t for t in inner.tensors if (t.shape, t.quant) == (x.shape, x.quant)][-1]
+
+
+_FLAT_STEPS = list(STEPS)
+
+
+@step(1)
+def loop(d):
+    """Its state has a part that changes, one that does not, and a sequence that steps read."""
+    x = d.pick(lambda t: t.is_static and t.rank < 5)
+    count, reads_rows = d.rng.randint(0, 4), d.rng.random() < 0.5 and not x.quant
+
+    def body(m, i, state, fixed):
+        term = _inner_steps(d, m, fixed)
+        if reads_rows and count <= x.shape[0]:
+            term = m.op(Kind.GATHER, term, i)
+        return [m.op(Kind.MAXIMUM, _inner_steps(d, m, state), term), fixed]
+
+    return d.loop(count, body, x, x)[: d.rng.choice((1, 1, 2))]
+
+
+@step(1)
+def branch(d):
+    x = d.pick(lambda t: t.is_static and not t.quant)
+    condition = d.rng.random() < 0.5
+    if d.rng.random() < 0.5:
+        condition = d.op(
+            Kind.LESS, d.reduce(Kind.REDUCE_MAX, d.inputs[0], range(d.inputs[0].rank)), 2.0
+        )
+    callees = {
+        f"{name}_subgraph_index": d.callee(name, lambda m, x: m.copy(_inner_steps(d, m, x)), x)
+        for name in ("then", "else")
+    }
+    return d.op(Kind.IF, condition, x, like=x, shape=x.shape, **callees)
+
+
 def _is_usable(tensor):
     sizes = [size for size in tensor.shape if isinstance(size, int)]
     return sizes and min(sizes) > 0 and tensor.rank <= 5 and tensor.elements <= _MOST_ELEMENTS
 
 
 def random_model(flavour, seed, steps):
-    """`steps` are pairs of a name in STEPS and a seed. One that does not fit is left out."""
     d = Draft(flavour, seed)
-    for name, step_seed in steps:
-        d.rng, count = random.Random(step_seed), len(d.staged)
-        made = list(d.made)
-        try:
-            results = STEPS[name](d)
-        except Refusal:
-            results = ()
-        results = results if isinstance(results, tuple) else (results,)
-        if results and all(map(_is_usable, results)):
-            d.tensors += [tensor for tensor in results if tensor not in d.tensors]
-        else:
-            d.staged, d.made = d.staged[:count], made
+    d.grow(steps)
     read = {tensor for op in d.staged for tensor in op.inputs}
     outputs = [t for t in d.tensors[1:] if t not in read or d.rng.random() < 0.06]
     return d.model(outputs or [d.copy(d.tensors[0])])

@@ -152,5 +152,8 @@ def mutated(content, mutations):
     model = loads(content)
     for name, seed in mutations:
         rng = random.Random(seed)
-        MUTATIONS[name](model.main, rng.choice(model.main.ops), rng)
+        op = rng.choice(list(model.ops))
+        is_callable = op.graph is model.main or name not in ("inner_output", "second_reader")
+        if is_callable:
+            MUTATIONS[name](op.graph, op, rng)
     return model

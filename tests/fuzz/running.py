@@ -1,0 +1,65 @@
+"""Runs a model on something that is not tflopt, and carries values across a changed interface."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from support.reference import run_reference
+from tflopt.formats import dumps, loads
+from tflopt.ir import Format, Kind, dims
+from tflopt.ir.perms import invert
+from tflopt.passes.circle.expand import EXPANDABLE
+from tflopt.runtime.child import Child
+from tflopt.runtime.litert import Call, Kernels, run
+
+
+def oracle_child():
+    """A child that can import the tests' own functions."""
+    paths = [str(Path(__file__).parents[1]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    return Child(60, os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+
+
+def draw_inputs(model, seed):
+    generator, values = np.random.default_rng(seed), []
+    for tensor in model.main.inputs:
+        shape = [3 if size == -1 else size for size in dims.signature(tensor.shape)]
+        low, high = tensor.dtype.limits if tensor.quant else (0, 1)
+        if tensor.dtype.is_float:
+            drawn = generator.standard_normal(shape)
+        else:
+            drawn = generator.integers(low, high + 1, shape)
+        values.append(np.asarray(drawn, tensor.dtype.numpy))
+    return values
+
+
+def results(content, model, values, child):
+    """For each output, its values on every set of kernels that can run the model."""
+    if any(op.kind is Kind.CUSTOM or op.kind in EXPANDABLE for op in model.ops):
+        return [[array] for array in child.call(_by_operator, content, values)]
+    if content[4:8] != b"TFL3":
+        content = dumps(model, Format.TFLITE)
+    numbers = {tensor: number for number, tensor in enumerate(model.main.tensors)}
+    given = {numbers[tensor]: v for tensor, v in zip(model.main.inputs, values, strict=True)}
+    call = Call(0, given, [numbers[tensor] for tensor in model.main.outputs])
+    return child.call(_on_litert, content, call)
+
+
+def _by_operator(content, values):
+    return run_reference(loads(content), values)
+
+
+def _on_litert(content, call):
+    return list(zip(*(run(content, kernels, [call])[0] for kernels in Kernels), strict=True))
+
+
+def as_originally(value, tensor, changes):
+    """The value of an input or output of the result, in the original's type and layout."""
+    for change in reversed(changes):
+        if change.before.name == tensor.name:
+            before, after = change.before, change.after
+            value = after.quant.dequantize(value) if after.quant else value
+            value = value.transpose(invert(change.perm)) if change.perm else value
+            value = before.quant.quantize(value, before.dtype) if before.quant else value
+            value = value.astype(before.dtype.numpy)
+    return value
