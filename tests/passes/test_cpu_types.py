@@ -118,3 +118,10 @@ def test_below_o3_a_small_file_has_no_room_for_many_stand_ins(count, level, fire
     assert ("QUANTIZE" in loads(after).op_counts()) == fires
     assert level == 3 or len(after) <= len(before) * 1.01 + 4096
     assert rewritten(after, level=level, target="cpu") == after
+
+
+@pytest.mark.parametrize("kind", [Kind.LOGISTIC, Kind.TANH])
+def test_an_int16_kernel_that_overflows_has_no_float_twin(kind):
+    m = Sketch()
+    y = m.op(kind, m.input(SHAPE, (DType.INT16, Quant(17))), like=(DType.INT16, Quant(2**-15)))
+    assert_refuses(m.model(y), PASS)

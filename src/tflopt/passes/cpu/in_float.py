@@ -52,6 +52,9 @@ def dequantize_weights(op: Op, b: Builder) -> Iterator[Tensor]:
 def has_float_twin(op: Op) -> bool:
     """Whether the float operator computes what the quantized one approximates."""
     spec = spec_of(op)
+    is_tabled = op.kind in (Kind.LOGISTIC, Kind.TANH) and op.input.dtype is DType.INT16
+    if is_tabled and op.input.quant and op.input.quant.scale > 2**16 / (3 * 4096):
+        return False  # The kernel overflows as it scales a large input for its table.
     if spec.weights:
         weights, bias = op.inputs[spec.weights.filter], op.optional(spec.weights.bias)
         is_plain = weights.dtype in (DType.INT8, DType.UINT8) and weights.quant is not None
