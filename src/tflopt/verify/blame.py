@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tflopt.ir import Graph, Model, Op
+from tflopt.ir import Graph, Model
 from tflopt.rewrite import Effect
 from tflopt.rewrite.driver import DEAD_CODE
 from tflopt.rewrite.session import Rewrite, Session
+from tflopt.verify.callees import called_graphs
 from tflopt.verify.regions import Region
 
 _LOCAL = 32
@@ -79,18 +80,6 @@ class History:
             edits = self._in_place.get(graph, [])
             found += [r for r in edits if not found or r.effect is Effect.LOSSY]
         return Blame.of(found or self._by_graph[graph])
-
-
-def called_graphs(ops: Iterable[Op]) -> list[Graph]:
-    """Directly or not, each once."""
-    graphs = list(dict.fromkeys(callee for op in ops for callee in op.subgraphs))
-    seen = set(graphs)
-    for graph in graphs:
-        for callee in (callee for op in graph.ops for callee in op.subgraphs):
-            if callee not in seen:
-                seen.add(callee)
-                graphs.append(callee)
-    return graphs
 
 
 def _lineage(graph: Graph, serials: list[int], index: _Index, onward: str) -> list[Rewrite]:

@@ -1,7 +1,5 @@
-"""One comparison from start to end: which inputs are tried, and what the results amount to."""
+"""One comparison from start to end: how the files are matched, and what the results amount to."""
 
-import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,32 +7,24 @@ import networkx as nx
 
 from tflopt.errors import ModelsDifferError
 from tflopt.formats import load
-from tflopt.ir import Array, Model, Origin, Tensor
+from tflopt.ir import Kind, Model, Origin, Tensor
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.rewrite.session import Session
-from tflopt.runtime.child import Child, RunError, Timeout
+from tflopt.runtime.child import Child
 from tflopt.verify.blame import History
+from tflopt.verify.callees import with_called
 from tflopt.verify.context import Context
-from tflopt.verify.interface import GraphPair, entry_pairs
+from tflopt.verify.entry import Entry
+from tflopt.verify.interface import entry_pairs
 from tflopt.verify.matching import Matcher, Matching
-from tflopt.verify.outputs import OutputCheck
-from tflopt.verify.regional import RegionCheck
-from tflopt.verify.runner import OutOfTime, Runner
+from tflopt.verify.runner import Runner
 from tflopt.verify.samples import (
-    SIZES,
-    Sample,
-    Sizes,
-    Style,
-    given_samples,
     read_inputs,
-    seeded_sample,
 )
 from tflopt.verify.standins import stand_in
-from tflopt.verify.trace import foreign_ops
 from tflopt.verify.verdict import Unchecked, Verdict
 
 _MOST_REMATCHES = 4
-_LACKING = re.compile("custom op|Select TensorFlow op")
 
 
 def verify(
@@ -61,7 +51,7 @@ def verify(
         for _ in range(_MOST_REMATCHES):
             context = Context(before, after, session, history, runner)
             matcher = Matcher(originals, distrusted)
-            entries = [_Entry(context, Matching(matcher, pair), sources) for pair in pairs]
+            entries = [Entry(context, Matching(matcher, pair), sources) for pair in pairs]
             for entry in entries:
                 entry.check(given)
             if not (misnamed := _between(set(context.faults)) - distrusted):
@@ -79,101 +69,6 @@ def _trace_origins(before: Model, after: Model, session: Session) -> dict[Origin
         for tensor, source in zip(written.tensors, graph.tensors, strict=True):
             tensor.origin = source.origin
     return {t.origin: t for graph in before.graphs for t in graph.tensors if t.origin}
-
-
-class _Entry:
-    """The main graph, or that of a signature."""
-
-    def __init__(
-        self, context: Context, matching: Matching, sources: tuple[Path | Model, Path | Model]
-    ) -> None:
-        self._context, self._pair = context, matching.pair
-        self.regions = context.check_of(matching, RegionCheck)
-        self.outputs = OutputCheck(context, self.regions, sources)
-        self.problems: list[str] = []
-        self._failure = RunError()
-
-    def check(self, given: Mapping[Tensor, Array]) -> None:
-        try:
-            own = list(given_samples(self._pair, given))
-            for sample in own:
-                if not self._compare(sample):
-                    self._compare_regions(sample)
-            if not own:
-                self._check_seeded()
-        except RunError as error:
-            self._failure = error
-            self.regions.give_up(error.brief)
-        except OutOfTime as error:
-            self._context.verdict.note(f"{error}, and was cut short")
-            self._failure = RunError(error)
-            self.regions.give_up(str(error))
-        verdict = self._context.verdict
-        if not self.outputs.has_run:
-            verdict.note(f"outputs not compared: {self._reason()}")
-        elif not self.regions.matching.is_identical:
-            for link in (link for link in self.outputs.links if link not in self.outputs.telling):
-                verdict.note(f"output '{link.old.name}' was NaN, constant or saturated")
-
-    def _check_seeded(self) -> None:
-        """At two sizes if there are dynamic axes; then in other styles, while results are weak."""
-        sizes = list(_distinct_sizes(self._pair))
-        has_indices = any(t.dtype.is_integer and not t.quant for t in self._pair.old.inputs)
-        worked: list[Sizes] = []
-        for style in (Style.SIGNED, Style.UNIT, Style.SMALL) if has_indices else (Style.SIGNED,):
-            for size in sizes:
-                if len(worked) < 2 and not self._is_hopeless():
-                    worked += [size] * self._compare(seeded_sample(self._pair, size, style))
-            if worked:
-                break
-        for size in () if worked else sizes[:2]:
-            self._compare_regions(seeded_sample(self._pair, size, Style.SIGNED))
-        if len(sizes) > 1 and len(worked) == 1:
-            self._context.verdict.note("the original runs at only one size of its dynamic axes")
-        for style in (Style.UNIT, Style.PIXELS, Style.SMALL):
-            checks = self.regions.walk()
-            is_weak = any(c.progress[r].is_weak for c in checks for r in c.unproven())
-            has_weak_outputs = worked and not self.outputs.telling.issuperset(self.outputs.links)
-            if self.regions.matching.is_identical or not (is_weak or has_weak_outputs):
-                return
-            sample = seeded_sample(self._pair, (worked or sizes)[0], style)
-            if not (has_weak_outputs and self._compare(sample, only_unproven=True)):
-                self._compare_regions(sample, only_unproven=True)
-
-    def _reason(self) -> str:
-        foreign = foreign_ops(self._pair.old.ops, not self._is_hopeless())
-        is_lacking = foreign and not isinstance(self._failure, Timeout)
-        return next(iter(foreign.values())) if is_lacking else self._failure.brief
-
-    def _is_hopeless(self) -> bool:
-        """Whether the original failed for a reason that other inputs will not change."""
-        return isinstance(self._failure, Timeout) or bool(_LACKING.search(str(self._failure)))
-
-    def _compare(self, sample: Sample, only_unproven: bool = False) -> bool:
-        """Whether the original ran."""
-        try:
-            expected = self.outputs.run_original(sample)
-        except RunError as error:
-            self._failure = error
-            return False
-        self._context.runs_custom = True
-        self._compare_regions(sample, only_unproven)
-        self.problems += self.outputs.check(sample, expected)
-        return True
-
-    def _compare_regions(self, sample: Sample, only_unproven: bool = False) -> None:
-        context = self._context
-        context.visited.clear()
-        self.regions.check(sample, only_unproven)
-        if context.session and context.faults:
-            raise ModelsDifferError(next(iter(context.faults.values())).message)
-
-
-def _distinct_sizes(pair: GraphPair) -> Iterator[Sizes]:
-    shapes: dict[object, Sizes] = {}
-    for sizes in SIZES:
-        shapes.setdefault(tuple(sizes.shape_of(tensor) for tensor in pair.new.inputs), sizes)
-    yield from shapes.values()
 
 
 def _between(failed: set[Tensor]) -> set[Tensor]:
@@ -194,7 +89,7 @@ def _between(failed: set[Tensor]) -> set[Tensor]:
     return between
 
 
-def _conclude(context: Context, entries: list[_Entry]) -> Verdict:
+def _conclude(context: Context, entries: list[Entry]) -> Verdict:
     verdict = context.verdict
     outputs = [entry.outputs for entry in entries]
     problems = [problem for entry in entries for problem in entry.problems]
@@ -208,6 +103,8 @@ def _conclude(context: Context, entries: list[_Entry]) -> Verdict:
         unproven = set(check.unproven())
         for region in check.regions:
             reason = check.progress[region].reason
+            if any(op.kind is Kind.IF for op in with_called(region.new_ops)):
+                verdict.note(f"only the IF branches that ran were compared for '{region.name}'")
             if any(link.new in context.faults for link in region.targets):
                 reason = "it holds other values under the same name, but the outputs agree"
             elif region not in unproven:

@@ -8,7 +8,7 @@ from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError, Timeout
 from tflopt.runtime.litert import Kernels
 from tflopt.verify import tolerance
-from tflopt.verify.blame import called_graphs
+from tflopt.verify.callees import with_called
 from tflopt.verify.context import Context
 from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link, has_values
@@ -43,7 +43,7 @@ class OutputCheck:
         """Raises the last `RunError` if no kernels run it."""
         context, graph = self._context, self._pair.old
         results: dict[Kernels, list[Values]] = {}
-        for kernels in Kernels:
+        for kernels in sample.kernels:
             number = context.before.graphs.index(graph)
             try:
                 run = context.runner.whole(self._sources[0], graph, number, kernels, sample.calls)
@@ -64,7 +64,8 @@ class OutputCheck:
         context, pair = self._context, self._pair
         fed = [context.feed(pair, pair.inputs, call) for call in sample.calls]
         number, blame = context.after.graphs.index(pair.new), context.history.everything
-        problems, self._reported = [], next(iter(expected))
+        ops, problems = self._changed_ops(), []
+        base = tolerance.precision_of(ops, blame.effect) if ops else tolerance.MOVED
         for kernels, wanted in expected.items():
             try:
                 got = context.runner.whole(self._sources[1], pair.new, number, kernels, fed)
@@ -75,30 +76,23 @@ class OutputCheck:
                 message = f"the result fails on {kernels}: {error.brief}{blame.advice()}"
                 raise ModelsDifferError(message) from error
             others = [calls for calls in expected.values() if calls is not wanted]
-            ops = self._changed_ops()
-            base = tolerance.precision_of(ops, blame.effect) if ops else tolerance.MOVED
             case = Case(self.links, wanted, got, kernels, base, others, _SLACK)
+            if kernels is next(iter(expected)):
+                context.verdict.record_output_changes(case.changes())
             found = self._judge(case, ops)
             problems += [f"output '{k.old.name}' {why}{blame.advice()}" for k, why in found.items()]
         return problems
 
     def _judge(self, case: Case, ops: list[Op]) -> dict[Link, str]:
-        verdict, pair = self._context.verdict, self._pair
-        for change in () if case.kernels is not self._reported else case.changes():
-            if change.share > (verdict.output_change.share if verdict.output_change else 0):
-                verdict.output_change = change
+        pair = self._pair
         self.are_close &= all(case.error(link).within(case.limit(link)) for link in self.links)
         outputs = [(link, call[link.old]) for link in self.links for call in case.wanted]
         self.telling.update(link for link, v in outputs if tolerance.is_telling(v, link.old))
         # The regions have been compared, and past a jump the smallest rounding changes everything.
         is_chaotic = bool(ops) and _has_jumps(pair.old.ops)
         is_lossy = self._context.history.everything.effect is Effect.LOSSY
-        if (
-            is_lossy
-            or is_chaotic
-            or _is_random(pair.old.ops)
-            or tolerance.has_nan(v for _, v in outputs)
-        ):
+        has_nan = tolerance.has_nan(values for _, values in outputs)
+        if is_lossy or is_chaotic or has_nan or _is_random(pair.old.ops):
             return case.misshapen()
         relative, steps, noise = max(case.precision, tolerance.EXACT)
         case.precision = tolerance.Precision(relative * _DEPTH, steps, noise * _DEPTH)
@@ -110,20 +104,16 @@ class OutputCheck:
         return ops + [op for op, _ in check.callees]
 
 
-def _everywhere(ops: list[Op]) -> list[Op]:
-    return [*ops, *(op for graph in called_graphs(ops) for op in graph.ops)]
-
-
 def _has_jumps(ops: list[Op]) -> bool:
     """Whether an operator makes a choice from real values."""
     return any(
         any(tolerance.is_real(t) and not t.is_constant for t in op.operands)
         and (op.kind in _JUMPS or not all(map(tolerance.is_real, op.outputs)))
-        for op in _everywhere(ops)
+        for op in with_called(ops)
         if op.kind not in (Kind.SHAPE, Kind.RANK) and not any(op.subgraphs)
     )
 
 
 def _is_random(ops: list[Op]) -> bool:
     kinds = (Kind.MULTINOMIAL, Kind.RANDOM_STANDARD_NORMAL, Kind.RANDOM_UNIFORM)
-    return any(op.kind in kinds for op in _everywhere(ops))
+    return any(op.kind in kinds for op in with_called(ops))

@@ -23,6 +23,7 @@ from tflopt.verify.samples import Sample, seeded
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
 _WEAK = "its results were NaN, constant or saturated on every input tried"
+_ONLY_SEEDED = f"{_WEAK}, and it differs on values that it may never get"
 _DROWNED = "its results were swamped by rounding on every input tried"
 
 _BATCH_BYTES = MOST_VALUE_BYTES // 4
@@ -73,7 +74,7 @@ class RegionCheck:
         for batch in _batches(self.unproven() if only_unproven else self.regions):
             wanted = [*(tensor for region in batch for tensor in region.traced), *arguments]
             traces = {}
-            for kernels in Kernels if wanted else ():
+            for kernels in sample.kernels if wanted else ():
                 try:
                     traces[kernels] = tracer.trace(wanted, sample, kernels)
                 except RunError as error:
@@ -106,7 +107,9 @@ class RegionCheck:
         reasons += foreign_ops(region.new_ops, self._context.runs_custom).values()
         for tensor in (t for t in region.traced if t not in trace.calls[0]):
             lacking = f"the values of '{tensor.name}' cannot be had"
-            reasons.append(trace.skipped.get(tensor.producer, lacking))  # type: ignore[arg-type]
+            reasons.append(
+                trace.skipped.get(tensor.producer, lacking) if tensor.producer else lacking
+            )
         if not region.targets:
             reasons.append("no result depends on it")
         if reasons and not self.progress[region].is_weak:
@@ -154,7 +157,8 @@ class RegionCheck:
         """On values that are not `is_real`, only agreement counts."""
         blame, progress = self.blames[region], self.progress[region]
         precision = tolerance.precision_of(region.old_ops + region.new_ops, blame.effect)
-        progress.is_weak, progress.reason = True, _WEAK
+        if not progress.is_weak:
+            progress.is_weak, progress.reason = True, _WEAK
         # Kernels do not agree on what becomes of a NaN.
         if tolerance.has_nan(call[t] for call in calls for t in region.old_reads):
             return
@@ -165,8 +169,8 @@ class RegionCheck:
                 self._context.record_loss(blame.lossy, change)
         else:
             problems = excess(case, self._context, region.old_ops, region.old_reads)
-        if case.drowned:
-            progress.reason = _DROWNED
+        if problems or case.drowned:
+            progress.reason = _ONLY_SEEDED if problems else _DROWNED
         for link, problem in problems.items() if is_real else ():
             self._fail(region, [link], problem)
         for link in set(region.targets) - problems.keys() - case.drowned:

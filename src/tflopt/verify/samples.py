@@ -13,6 +13,7 @@ from tflopt.errors import InputError
 from tflopt.ir import Array, Dim, DType, Kind, Model, Symbol, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.runtime.child import RunError
+from tflopt.runtime.litert import Kernels
 from tflopt.verify.interface import GraphPair, describe
 from tflopt.verify.links import Link, has_values
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
@@ -50,6 +51,7 @@ class Sample(NamedTuple):
     """Values for the original's inputs, for one call after another."""
     sizes: Sizes = Sizes()
     style: Style = Style.SIGNED
+    kernels: tuple[Kernels, ...] = tuple(Kernels)
 
 
 def seeded(tensor: Tensor, shape: Sequence[int], style: Style, rng: np.random.Generator) -> Array:

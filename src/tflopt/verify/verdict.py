@@ -1,5 +1,6 @@
 """What verification found, when it found no fault."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -54,6 +55,11 @@ class Verdict:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def record_output_changes(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            if change.share > (self.output_change.share if self.output_change else 0):
+                self.output_change = change
 
     def require_complete(self) -> None:
         """For --strict."""
