@@ -14,7 +14,7 @@ from fuzz.check import check
 from fuzz.running import oracle_child
 from tflopt.rewrite.rules import RULES
 
-_BATCH = 500
+_BATCH = 250
 
 
 def main(wanted, first_seed=0):
@@ -30,7 +30,7 @@ def main(wanted, first_seed=0):
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1].name
             print(f"FAULT in {place}: {str(error)[:200]!r}\n  {case!r}", flush=True)
-            totals.update(("faults", "compared"))
+            totals["faults"] += 1
         else:
             totals[outcome.kind] += 1
             fired.update(done.rule for done in outcome.rewrites)
@@ -43,8 +43,8 @@ def main(wanted, first_seed=0):
         suppress_health_check=list(HealthCheck),
     )
     with oracle_child() as child:
-        while totals["compared"] < wanted:
-            seed(first_seed * 10**6 + totals.total())(batch(given(CASES)(examine)))()
+        while totals.total() - totals["invalid"] < wanted:
+            seed(first_seed * 10**6 + len(seen))(batch(given(CASES)(examine)))()
     for name, count in fired.most_common():
         print(f"{count:>8} {name}")
     print(dict(totals))

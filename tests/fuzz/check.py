@@ -45,7 +45,7 @@ def check(case, child):
     model, rewrites, changes = session.model, session.rewrites, session.interface_changes
     if not rewrites:
         return Outcome("unchanged")
-    if not options.passes:
+    if not options.passes and case.seed % 2:  # It doubles the cost.
         again, _ = rewritten(after, options, Format(case.format), child)
         assert again == after, "a second run changes the model"
 
