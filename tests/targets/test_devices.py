@@ -1,12 +1,14 @@
 """The tables of the GPU and of Micro, and the lowerings that they call for, on the real things."""
 
+from math import prod
+
 import numpy as np
 import pytest
 
 from support import assert_same_results, rewritten, run_model
 from support.judges import needs_gpu, needs_micro
 from support.oracle import seeded_inputs
-from support.probes import FORMS, OPERATORS, QUANTIZED_FORMS, TYPES, probe
+from support.probes import FORMS, OPERATORS, QUANTIZED_FORMS, TYPES, Probe, probe
 from support.rewriting import as_bytes
 from tflopt.errors import Refusal
 from tflopt.formats import loads
@@ -101,3 +103,18 @@ def test_what_is_legalized_runs_and_computes_the_same(device, type_name, judges)
         if not agrees(getattr(judges, device)(result, inputs), expected, name):
             wrong.append(name)
     assert (wrong, left) == ([], STAYS_REFUSED[device][type_name])
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["add", "concat", "mean", "slice", "softmax", "transpose"])
+def test_an_inner_rank_of_5_leaves_no_trace_on_the_gpu(name, judges):
+    class Flat(Probe):
+        def x(self, *shape):
+            return self.reshape(super().x(prod(shape)), shape)
+
+    m = Flat("float32")
+    y = FORMS[f"{name}_rank5"](m)
+    content = as_bytes(m.model(m.reshape(y, (y.elements,))))
+    inputs, result = seeded_inputs(content), rewritten(content, level=2, target="gpu")
+    assert not judges.gpu(content).runs
+    assert agrees(judges.gpu(result, inputs), run_model(content, inputs), name)

@@ -82,6 +82,7 @@ def test_level_1_moves_data_but_changes_no_arithmetic():
         ("grouped_conv", (2, 8)),
         ("matmul_constant_rank2", (2, 2)),
         ("slice_with_offset", (2, 13)),
+        ("transpose_rank6", (2, 9)),
     ],
 )
 def test_a_model_is_brought_down_to_an_older_runtime(name, release):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tflopt.errors import Refusal
 from tflopt.ir import DType, Kind, Op
 from tflopt.ops import spec_of
+from tflopt.ops.inference import MALFORMED
 
 
 class Ban(NamedTuple):
@@ -52,6 +53,8 @@ class Bans:
             return next((ban.reason for ban in self._by_kind[op.kind] if ban.applies(op)), None)
         except Refusal as unreadable:
             return str(unreadable)
+        except MALFORMED:
+            return "its operands or options are malformed"
 
 
 class Kernels:
