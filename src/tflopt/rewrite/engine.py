@@ -34,6 +34,7 @@ def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
     for step in chain(first, steps):
         run_step(session, step)
     remove_uncalled(model, called)
+    remove_dead_code(session)  # Nothing may go once a memory plan has numbered the tensors.
     loaded_metadata = list(model.metadata)  # A finishing rule may add a memory plan of its own.
     run_step(session, finish)
     if session.rewrites:

@@ -64,6 +64,6 @@ def _detection_scratch(op: Op) -> list[int]:
 
 def persistent_bytes(op: Op) -> int:
     """Roughly what one more such operator takes from the arena outside its planned part."""
-    has_multipliers = op.kind in (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D) and op.output.quant
+    has_multipliers = spec_of(op).weights and op.output.quant
     channels = dims.hint(op.output.shape[-1]) if has_multipliers else 0
     return OPERATOR_RECORD + _CHANNEL_RECORD * channels

@@ -50,12 +50,15 @@ def write_plan(model: Model, edit: Editor) -> None:
     if reason := unplannable(model):
         raise Refusal(reason)
     choices = [loaded or {}, {}, Packing(demand).offsets()]
-    size, best = min((demand.arena_size(offsets), n) for n, offsets in enumerate(choices))
-    if best and size <= _LARGEST_ARENA:
-        if fault := _fault(model, choices[best]):
+    best = min(choices, key=demand.arena_size)
+    if (size := demand.arena_size(best)) > _LARGEST_ARENA:
+        raise Refusal("a plan's offsets have only 32 bits")
+    if best is not choices[0]:
+        if fault := _fault(model, best):
             raise TfloptError(f"the new memory plan is wrong: {fault}; --skip plan_memory")
-        _store(model, choices[best])
+        _store(model, best)
         edit.record(model.main)
+    model.note(f"Micro's planned arena is {size:,} bytes")
 
 
 def reachable_arena(model: Model, order: Sequence[Op]) -> int:

@@ -8,12 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tflopt.errors import Refusal
-from tflopt.ir import Array, Op, Tensor, dims
+from tflopt.ir import Array, Kind, Op, Tensor, dims
+from tflopt.ops.windows import windows_of
 from tflopt.ops.work import multiply_accumulates, work
 from tflopt.passes.memory.packing import Packing
-from tflopt.passes.memory.rows import HEIGHT, WINDOWED, Rows, implicit_pads, rows_read
+from tflopt.passes.memory.rows import HEIGHT, LAYERS, Rows, implicit_pads, rows_read
 from tflopt.targets.micro import MOST_PARTS
-from tflopt.targets.micro_kernels import OPERATOR_RECORD, overwritable, persistent_bytes
+from tflopt.targets.micro_kernels import (
+    OPERATOR_RECORD,
+    overwritable,
+    persistent_bytes,
+    scratch_sizes,
+)
 
 MOST_EXTRA_MACS = 0.15
 
@@ -118,7 +124,7 @@ class Survey:
                     return
                 tally.prepend(op, self.leaves(op.output, stop))
                 whole_peak = max(whole_peak, self._during[start])
-                if whole_peak > self._floor and tally.has_window and self._is_waist(start):
+                if whole_peak > self._floor and tally.has_layer and self._is_waist(start):
                     peaks = tally.peaks(self._between[start], self._between[stop])
                     sums = (np.add.reduceat(each, _FIRSTS) for each in (tally.macs, tally.work))
                     for count, peak, macs, spent in zip(
@@ -142,7 +148,7 @@ class _Tally:
     def __init__(self) -> None:
         self.macs, self.work = np.zeros(len(_COUNT)), np.zeros(len(_COUNT))
         self.persistent = 0
-        self.has_window = False
+        self.has_layer = False
         self._needed: dict[Tensor, Rows] = {}
         self._needed_whole: set[Tensor] = set()
         self._results: list[int] = []
@@ -167,13 +173,19 @@ class _Tally:
             padded = read[op.input].share(op.input) * op.input.nbytes
             during = np.maximum(before, after) + padded * (1 + 2 / dims.fixed(op.input.shape[2]))
             self.work += read[op.input].share(op.input) * op.input.elements + _OPERATOR_WORK
+        elif op.kind is Kind.TRANSPOSE_CONV:  # It spreads whole rows, and is then cropped.
+            x = op.inputs[2]
+            share, overhang = read[x].share(x), windows_of(op)[0].size - windows_of(op)[0].stride
+            spread = share + overhang / dims.fixed(result.shape[HEIGHT])
+            during = np.maximum(before + spread * sum(scratch_sizes(op)), after)
+            during += spread * result.nbytes
         elif not is_in_place:
             during = before + share * result.nbytes
         self._working = np.maximum(self._working, during)
         self.macs += (share - 1 / _COUNT) * multiply_accumulates(op)
         self.work += (share - 1 / _COUNT) * work(op) + _OPERATOR_WORK
         self.persistent += persistent_bytes(op) + is_padded * OPERATOR_RECORD
-        self.has_window |= op.kind in WINDOWED
+        self.has_layer |= op.kind in LAYERS
 
     def peaks(self, before: int, after: int) -> Array:
         """For each number of stripes, given the bytes that are held before and after the region."""

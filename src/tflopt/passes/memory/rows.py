@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflopt.errors import Refusal
-from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor, dims
+from tflopt.ir import Array, Constant, Dim, DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.ops.operands import axis_option, pairs
-from tflopt.ops.windows import windows_of
+from tflopt.ops.slices import ranges_of
+from tflopt.ops.windows import Window, windows_of
 from tflopt.rewrite import Builder
 from tflopt.rewrite.match import only_moves
 
 HEIGHT = 1
 WINDOWED = (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D, Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D)
+LAYERS = (*WINDOWED, Kind.TRANSPOSE_CONV)
 
+_SLICES = (Kind.SLICE, Kind.STRIDED_SLICE)
 _SLICEABLE = (DType.FLOAT32, DType.INT8, DType.INT16)
 
 
@@ -67,6 +70,16 @@ def _read(op: Op, rows: Rows) -> dict[Tensor, Rows]:
     if op.kind is Kind.PAD and only_moves(op) and op.inputs[1].is_literal:
         top = dims.fixed(pairs(op, 1)[axis][0])
         return {op.input: Rows(axis, start - top, stop - top)}
+    if op.kind is Kind.TRANSPOSE_CONV and axis == HEIGHT and _spreads_without_gaps(op):
+        window, _ = windows_of(op)
+        top, _ = window.pads(op.output.shape[HEIGHT])
+        first, last = (
+            (start + top - window.size) // window.stride,
+            (stop + top - 1) // window.stride,
+        )
+        return {op.inputs[2]: Rows(axis, first + 1, last + 1).within(op.inputs[2])}
+    if op.kind in _SLICES and (taken := _kept_axes(op)[axis]) and taken.step == 1:
+        return {op.input: Rows(axis, start + taken.start, stop + taken.start)}
     if op.kind is Kind.TRANSPOSE and op.perm[axis]:
         return {op.input: Rows(op.perm[axis], start, stop)}
     if op.kind is Kind.CONCATENATION and axis_option(op, 4) != axis:
@@ -83,7 +96,31 @@ def _has_exact_stripes(op: Op) -> bool:
     if op.kind is Kind.MAX_POOL_2D:
         return only_moves(op)
     # Hybrid kernels quantize their input by its own range.
-    return op.inputs[1].is_constant and op.inputs[1].dtype.is_float == op.input.dtype.is_float
+    return op.inputs[1].is_constant and op.inputs[1].dtype.is_float == op.output.dtype.is_float
+
+
+def _spreads_without_gaps(op: Op) -> bool:
+    """Whether a TRANSPOSE_CONV's result is a part of the one that VALID padding gives."""
+    axes = zip(windows_of(op), op.inputs[2].shape[1:3], op.output.shape[1:3], strict=True)
+    fits = (
+        w.stride <= w.size and w.output_size(size) == given and size <= _spread(w, given)
+        for w, given, size in axes
+    )
+    return _has_exact_stripes(op) and op.output.is_static and all(fits)
+
+
+def _spread(window: Window, size: Dim) -> int:
+    return (dims.fixed(size) - 1) * window.stride + window.size
+
+
+def _kept_axes(op: Op) -> list[range | None]:
+    ranges = ranges_of(op)
+    sizes = tuple(
+        len(part) if part else size for part, size in zip(ranges, op.input.shape, strict=True)
+    )
+    if sizes != op.output.shape or not only_moves(op):
+        raise Refusal("the slice also reshapes or rescales")
+    return ranges
 
 
 def implicit_pads(op: Op) -> bool:
@@ -94,8 +131,14 @@ def implicit_pads(op: Op) -> bool:
     return any(any(window.pads(size)) for window, size in axes)
 
 
-def stripe_of(op: Op, parts: dict[Tensor, Tensor], read: dict[Tensor, Rows], b: Builder) -> Tensor:
-    """`op` on `parts`, which hold the rows `read` of one stripe, less those in the padding."""
+def stripe_of(op: Op, rows: Rows, parts: dict[Tensor, Tensor], b: Builder) -> Tensor:
+    """One stripe's `rows` of the result. `parts` hold the rows read, less those in the padding."""
+    read = rows_read(op, rows)
+    if op.kind is Kind.TRANSPOSE_CONV:
+        return _spread_stripe(op, rows, parts[op.inputs[2]], int(read[op.inputs[2]].start), b)
+    if op.kind in _SLICES:
+        ranges = [None if axis == rows.axis else part for axis, part in enumerate(_kept_axes(op))]
+        return b.slice(parts[op.input], ranges)
     if op.kind not in (*WINDOWED, Kind.PAD):
         return b.clone(op, *(parts.get(tensor, tensor) for tensor in op.inputs))
     x, (axis, start, stop) = parts[op.input], read[op.input]
@@ -109,6 +152,16 @@ def stripe_of(op: Op, parts: dict[Tensor, Tensor], read: dict[Tensor, Rows], b: 
     else:
         x = b.pad(x, amounts)
     return b.clone(op, x, *op.inputs[1:], padding="VALID")
+
+
+def _spread_stripe(op: Op, rows: Rows, x: Tensor, first: int, b: Builder) -> Tensor:
+    """Spreads the rows from `first` on without padding, and crops the result."""
+    (down, across), (batch, height, width, channels) = windows_of(op), op.output.static_shape
+    shape = [batch, _spread(down, x.shape[1]), _spread(across, x.shape[2]), channels]
+    spread = b.clone(op, shape, op.inputs[1], x, *op.inputs[3:], padding="VALID")
+    top, left = down.pads(height)[0] - first * down.stride, across.pads(width)[0]
+    kept = range(int(rows.start) + top, int(rows.stop) + top)
+    return b.slice(spread, [None, kept, range(left, left + width), None])
 
 
 def _lowest(like: Tensor) -> Constant:

@@ -8,12 +8,12 @@ import numpy as np
 
 from tflopt.ir import Kind, Model, Op, Tensor
 from tflopt.ops.operands import axis_option
-from tflopt.ops.work import work
+from tflopt.ops.work import multiply_accumulates, work
 from tflopt.passes.memory.order import best_order
 from tflopt.passes.memory.packing import Packing
 from tflopt.passes.memory.plan import reachable_arena, unplannable
 from tflopt.passes.memory.regions import LONGEST_REGION, Choice, Region, Survey, even_rows
-from tflopt.passes.memory.rows import HEIGHT, WINDOWED, Rows, rows_read, stripe_of
+from tflopt.passes.memory.rows import HEIGHT, LAYERS, Rows, rows_read, stripe_of
 from tflopt.rewrite import Builder, Editor, Refusal, Stage, declare, model_rule
 from tflopt.targets.arena import Demand
 
@@ -36,7 +36,7 @@ class _Trial(NamedTuple):
 @model_rule("run_in_stripes", stage=Stage.TILE, level=3, targets=("micro",))
 def stripe_layers(model: Model, edit: Editor) -> None:
     """Slices the input into overlapping stripes, runs the layers on each, and joins the results."""
-    if not any(op.kind in WINDOWED for op in model.main.ops):
+    if not any(op.kind in LAYERS for op in model.main.ops):
         return
     if any(map(_joins_stripes, model.main.ops)):
         raise Refusal("the model already runs in stripes")
@@ -48,6 +48,8 @@ def stripe_layers(model: Model, edit: Editor) -> None:
     if trial.joined:
         edit.replace(model.main, trial.joined, trial.builder)
         model.main.reorder(trial.order)
+        share = trial.choice.added("macs") / max(sum(map(multiply_accumulates, survey.order)), 1)
+        model.note(f"stripes changed the multiply-accumulates by {share:+.1%}")
 
 
 def _best(survey: Survey, edit: Editor) -> _Trial:
@@ -119,7 +121,7 @@ def _stage_stripe(ops: list[Op], wanted: dict[Tensor, Rows], b: Builder) -> list
 
     for op in ops:
         parts = {tensor: take(tensor, rows) for tensor, rows in reads[op].items()}
-        made[op.output] = stripe_of(op, parts, reads[op], b)
+        made[op.output] = stripe_of(op, needed[op.output], parts, b)
     return [take(tensor, rows) for tensor, rows in wanted.items()]
 
 
@@ -135,7 +137,7 @@ def _last_layer(tensor: Tensor) -> Op | None:
     """The nearest one upstream."""
     ops = [tensor.producer]
     for op in filter(None, ops):
-        if op.kind in WINDOWED:
+        if op.kind in LAYERS:
             return op
         if len(ops) < LONGEST_REGION:
             ops += (operand.producer for operand in op.operands)
