@@ -1,6 +1,7 @@
 """Pairs the entry points of two models, and their inputs and outputs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tflopt.errors import ModelsDifferError
@@ -19,16 +20,20 @@ class GraphPair(NamedTuple):
 
 def entry_pairs(before: Model, after: Model, session: Session | None) -> list[GraphPair]:
     """Only an interface pass may change what a caller sees."""
+    may_differ = any(r.effect is Effect.INTERFACE for r in session.rewrites) if session else False
+    is_stripped = may_differ and not after.signatures and len(before.entry_graphs) == 1
+    if is_stripped:
+        before = replace(before, signatures=[])
     if [entry.key for entry in before.signatures] != [entry.key for entry in after.signatures]:
         raise ModelsDifferError("the models have different signatures")
-    may_differ = any(r.effect is Effect.INTERFACE for r in session.rewrites) if session else False
     graphs = {before.main: after.main}
     for first, second in zip(before.signatures, after.signatures, strict=True):
         if graphs.setdefault(first.graph, second.graph) is not second.graph:
             raise ModelsDifferError(f"signature '{first.key}' calls another subgraph")
     pairs = []
     for old, new in graphs.items():
-        sides = [(old.inputs, new.inputs), (old.outputs + old.exposed, new.outputs + new.exposed)]
+        exposed = () if is_stripped else old.exposed
+        sides = [(old.inputs, new.inputs), (old.outputs + exposed, new.outputs + new.exposed)]
         if session and may_differ:
             graph = session.model.graphs[after.graphs.index(new)]
             inputs, outputs = (list(_mapped(*side, session, graph)) for side in sides)
