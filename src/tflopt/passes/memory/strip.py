@@ -33,6 +33,9 @@ def strip_descriptions(model: Model, edit: Editor) -> None:
         return
     model.stored, model.signatures, model.archive = _kept(model.stored), [], None
     model.metadata = [entry for entry in model.metadata if entry[0] == PLAN]
+    for tensor in model.main.exposed:
+        tensor.is_output = False
+    model.main.exposed = ()
     for tensor in tensors:
         tensor.name = ""
     for graph in model.graphs:
