@@ -21,7 +21,8 @@ from support.faults import (
 )
 from tflopt.errors import ModelsDifferError
 from tflopt.formats import dumps, load
-from tflopt.ir import DType, Format, Kind, Model, Signature, Tensor
+from tflopt.ir import DType, Format, Kind, Model, Quant, Signature, Tensor
+from tflopt.pipeline import Options, optimize_file
 from tflopt.recipes.sketch import Sketch
 from tflopt.rewrite import Effect
 from tflopt.rewrite.editor import Editor
@@ -248,3 +249,16 @@ def test_a_result_that_does_not_run(tmp_path):
 
     with pytest.raises(ModelsDifferError, match=f"cannot be computed.*{CULPRIT}"):
         verify_rule(model, tmp_path, Kind.MUL, out_of_range)
+
+
+def test_regions_end_at_int8_tensors_that_stand_for_uint8_ones(tmp_path):
+    m = Sketch()
+    x = m.input((1, 4, 4, 8), (DType.UINT8, Quant(0.02, 120)))
+    for depth in range(3):
+        x = m.mul(x, x, like=(DType.UINT8, Quant(0.03 * 4**depth, 3)))
+    options = Options(target="micro")
+    result = optimize_file(
+        saved(m.model(x), tmp_path / "a"), tmp_path / "b", options, shared_child()
+    )
+    assert result.after.op_counts["QUANTIZE"] == 2
+    assert result.verdict.regions >= 3

@@ -153,6 +153,13 @@ class Tensor:
         constant = self.constant
         return constant.uniform if constant else None
 
+    def spans_like(self, other: Tensor) -> bool:
+        """Whether both are quantized to the same real values, as INT8 and UINT8 can be."""
+        a, b = self.quant, other.quant
+        if not (a and b) or a.per_axis or b.per_axis or a.scale != b.scale:
+            return False
+        return a.real_range(self.dtype) == b.real_range(other.dtype)
+
     def forget_stored_shape(self) -> None:
         """Makes the file state `shape`, and not what was loaded."""
         self.stored = {k: v for k, v in self.stored.items() if not k.startswith("shape")}

@@ -156,12 +156,12 @@ def _take_place(graph: Graph, old: Tensor, new: Tensor, b: Builder, is_staged: b
 
 
 def _trace_origin(new: Tensor, old: Tensor, b: Builder) -> None:
-    """What a new TRANSPOSE or RESHAPE turns into the old tensor holds the old tensor's values."""
+    """What a new operator only moves or recodes into the old tensor holds that tensor's values."""
     op = new.producer
     while op and op.inputs and op.is_plain and op.input.origin is None:
         if op.kind is Kind.TRANSPOSE and op.inputs[1].is_literal:
             b.stands_for(op.input, old, invert(op.perm))
-        elif spec_of(op).reshapes:
+        elif spec_of(op).reshapes or (op.kind is Kind.QUANTIZE and op.input.spans_like(old)):
             b.stands_for(op.input, old)
         else:
             return

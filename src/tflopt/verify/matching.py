@@ -71,7 +71,7 @@ class Matching:
         self.links = {
             link.new: link
             for link in matcher.claims(pair.old, pair.new)
-            if link.keeps_type or link.dequantizes
+            if link.keeps_type or link.dequantizes or link.new.spans_like(link.old)
             if link.new.producer and link.new not in self.fixed
             if link.old not in self.fixed and (link.old.producer or link.old.is_input)
         } | {link.new: link for link in pair.inputs}
