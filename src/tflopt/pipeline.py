@@ -1,11 +1,14 @@
 """The main job: load, rewrite, verify, save."""
 
+from __future__ import annotations
+
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tflopt.errors import ExpectationError
 from tflopt.formats import dump, format_for, load, replacing
@@ -19,7 +22,9 @@ from tflopt.rewrite.plan import Plan, Step, make_plan
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
 from tflopt.targets import TARGETS, Refused
-from tflopt.verify import Verdict, verify
+
+if TYPE_CHECKING:
+    from tflopt.verify import Verdict
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Snapshot:
     minimum_runtime: Release
 
     @classmethod
-    def of(cls, model: Model, path: Path) -> "Snapshot":
+    def of(cls, model: Model, path: Path) -> Snapshot:
         return cls(path, model.op_counts(), path.stat().st_size, minimum_runtime(model))
 
 
@@ -102,6 +107,8 @@ def optimizing(
             raise ExpectationError("; ".join(describe_refused(refused, options.target)))
         verdict = None
         if options.verify:
+            from tflopt.verify import verify
+
             enter("verifying")
             verdict = verify(source, draft, child, session, options.inputs)
             if options.strict:

@@ -1,6 +1,8 @@
 """The `tflopt` command."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 from typing import Any
@@ -73,4 +75,7 @@ def main() -> None:
             signal.signal(signal.Signals[name], lambda number, frame: sys.exit(128 + number))
     # A run makes many objects that live to its end, and hardly a cycle that dies before.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # Nor is there a point in collecting them at the end.
+    # The threads of numpy's BLAS spin while they wait for work that hardly comes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     cli(prog_name="tflopt")

@@ -9,6 +9,7 @@ import numpy as np
 from tflopt.errors import InputError
 from tflopt.formats import schema
 from tflopt.ir import Format, Graph, Kind, Op, Record
+from tflopt.ir.op import names_subgraphs
 
 _UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options2": "BuiltinOptions2"}
 
@@ -28,10 +29,6 @@ _SHARED_TABLES = {
     }.items()
     for kind in kinds
 }  # fmt: skip
-
-
-def _names_subgraphs(field: str) -> bool:
-    return "subgraph" in field or field == "called_computations"
 
 
 @cache
@@ -55,7 +52,7 @@ def take_options(
     options = table.defaults
     record = fields.get(union)
     if record is None or record.table != table.name:
-        if any(map(_names_subgraphs, options)):
+        if any(map(names_subgraphs, options)):
             raise InputError(f"its {kind} operator names no subgraph")
         fields.setdefault(union, None)
         return options
@@ -63,7 +60,7 @@ def take_options(
     for name, value in (options | record.fields).items():
         if isinstance(value, np.ndarray):
             value = value.tobytes() if value.dtype == np.uint8 else tuple(value.tolist())
-        if _names_subgraphs(name) and value is not None:
+        if names_subgraphs(name) and value is not None:
             value = tuple(map(graph_at, value)) if isinstance(value, tuple) else graph_at(value)
         options[name] = value
     return options
@@ -75,7 +72,7 @@ def option_fields(op: Op, file_format: Format, numbers: Mapping[Graph, int]) -> 
         return {}
     fields = {}
     for name, value in op.options.items():
-        if _names_subgraphs(name) and value is not None:
+        if names_subgraphs(name) and value is not None:
             value = [numbers[g] for g in value] if isinstance(value, tuple) else numbers[value]
         fields[name] = value
     return {place[0]: Record(place[1].name, fields)}

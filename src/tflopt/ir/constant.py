@@ -35,11 +35,13 @@ class Constant:
             dtype = DType.INT32 if is_integer else {"f": DType.FLOAT32}.get(array.dtype.kind)
         if dtype is None:
             return cls(array, DType.of(array))
+        if array.dtype == dtype.numpy:
+            return cls(array, dtype)
         with np.errstate(over="ignore"):
-            stored = array.astype(dtype.numpy, copy=False)
+            stored = array.astype(dtype.numpy)
         if dtype.is_integer and not np.array_equal(stored, array):
             raise Refusal(f"a value does not fit {dtype}")
-        if dtype.is_float and stored is not array and np.any(np.isinf(stored) & np.isfinite(array)):
+        if dtype.is_float and (np.isinf(stored) & np.isfinite(array)).any():
             raise Refusal(f"a value does not fit {dtype}")
         return cls(stored, dtype)
 
@@ -63,7 +65,7 @@ class Constant:
         if not per_axis and self.stored.flat[0] != self.stored.flat[-1]:
             return None
         real = self.real
-        return float(real.flat[0]) if np.all(real == real.flat[0]) else None
+        return float(real.flat[0]) if (real == real.flat[0]).all() else None
 
     def transpose(self, perm: Sequence[int]) -> Constant:
         quant = self.quant
@@ -100,7 +102,7 @@ class Constant:
     def with_real(self, real: ArrayLike) -> Constant:
         """Other values in this storage type and quantization; refuses those that do not fit."""
         values = np.asarray(real)
-        if not np.all(np.isfinite(values)):
+        if not np.isfinite(values).all():
             raise Refusal("a new constant is not finite")
         stored = Constant.of(self.quant.steps(values) if self.quant else values, self.dtype).stored
         if self.dtype is DType.FLOAT16:

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from tflopt.errors import Refusal
 
@@ -92,7 +92,7 @@ def hint(dim: Dim) -> int:
 
 
 def hints(shape: Shape) -> tuple[int, ...]:
-    return tuple(max(hint(dim), 1) if isinstance(dim, Symbol) else dim for dim in shape)
+    return tuple([max(hint(dim), 1) if isinstance(dim, Symbol) else dim for dim in shape])
 
 
 def signature(shape: Shape) -> tuple[int, ...]:
@@ -109,6 +109,12 @@ def fixed(dim: Dim) -> int:
     if isinstance(dim, Symbol):
         raise Refusal("a size is dynamic")
     return dim
+
+
+def all_fixed(shape: Shape) -> tuple[int, ...]:
+    if not is_static(shape):
+        raise Refusal("a size is dynamic")
+    return cast("tuple[int, ...]", shape)
 
 
 def element_count(shape: Iterable[Dim]) -> Dim:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class DType(StrEnum):
 
     @classmethod
     def of(cls, array: Array) -> DType:
-        return cls[array.dtype.name.upper()]
+        return _named_like(array.dtype)
 
     @property
     def is_float(self) -> bool:
@@ -95,3 +96,8 @@ class DType(StrEnum):
             data = np.bitwise_or.reduce(fields.reshape(-1, shifts.size) << shifts, axis=1)
         data.flags.writeable = False
         return data
+
+
+@cache
+def _named_like(dtype: np.dtype[Any]) -> DType:
+    return DType[dtype.name.upper()]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tflopt.errors import Refusal
@@ -20,6 +21,11 @@ CLAMPS = {
     "RELU_N1_TO_1": (-1.0, 1.0),
 }
 """The fused activations that kernels apply. They ignore the schema's others without a word."""
+
+
+@cache
+def names_subgraphs(option: str) -> bool:
+    return "subgraph" in option or option == "called_computations"
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -69,7 +75,7 @@ class Op:
 
     def ints(self, index: int) -> tuple[int, ...]:
         """An operand's values, flattened; refuses an operand that is computed at run time."""
-        return tuple(self.inputs[index].require_constant().stored.reshape(-1).tolist())
+        return tuple(self.inputs[index].require_constant().stored.ravel().tolist())
 
     def axes(self, index: int, rank: int) -> tuple[int, ...]:
         """An operand's values as axes from 0 to `rank` - 1."""
@@ -90,19 +96,17 @@ class Op:
     @property
     def subgraphs(self) -> Iterator[Graph]:
         """The graphs that it calls."""
-        from tflopt.ir.graph import Graph
-
-        for value in self.options.values():
-            for item in value if isinstance(value, tuple) else (value,):
-                if isinstance(item, Graph):
-                    yield item
+        for name, value in self.options.items():
+            if names_subgraphs(name) and value is not None:
+                yield from value if isinstance(value, tuple) else (value,)
 
     @property
     def is_plain(self) -> bool:
         """Whether its kind, options and operands say all about it, so that rules may match it."""
-        if self.pinned or self.activation not in CLAMPS:
-            return False
-        return all(tensor.ranked and not tensor.opaque for tensor in self.inputs + self.outputs)
+        for tensor in self.inputs + self.outputs:
+            if tensor.opaque or not tensor.ranked:
+                return False
+        return not self.pinned and self.activation in CLAMPS
 
     def __repr__(self) -> str:
         return f"{list(self.outputs)} = {self.type_name}{list(self.inputs)}"

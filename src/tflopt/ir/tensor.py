@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -84,7 +84,7 @@ class Tensor:
     @property
     def static_shape(self) -> tuple[int, ...]:
         """The shape as numbers; refuses a dynamic one."""
-        return tuple(map(dims.fixed, self.shape))
+        return dims.all_fixed(self.shape)
 
     @property
     def elements(self) -> int:
@@ -138,9 +138,8 @@ class Tensor:
             if source is self:
                 return None  # Its reader has a sparse kernel, which an edit would lose.
             values = densify(values, shape, sparsity)
-        values = values.reshape(-1)[: prod(shape)].reshape(shape)
-        constant = Constant(values, source.dtype, source.quant)
-        return constant if source.dtype is self.dtype else replace(constant, dequantized=True)
+        values = values.ravel()[: prod(shape)].reshape(shape)
+        return Constant(values, source.dtype, source.quant, source.dtype is not self.dtype)
 
     def require_constant(self) -> Constant:
         if (constant := self.constant) is None:

@@ -54,7 +54,7 @@ class View(NamedTuple):
 
     @classmethod
     def transposing(cls, source: Shape, perm: Sequence[int]) -> View:
-        return cls.of([[piece] for piece in permute(pieces_of(source), perm)])
+        return _transposing(source, tuple(perm))
 
     @property
     def order(self) -> tuple[Shape, Perm]:
@@ -138,6 +138,11 @@ def regroup(pieces: Iterable[Piece], shape: Shape) -> list[list[Piece]]:
 
 def _divides(part: Dim, whole: Dim) -> bool:
     return hint(part) != 0 and whole != 0 and whole // part * part == whole
+
+
+@lru_cache(maxsize=4096)
+def _transposing(source: Shape, perm: Perm) -> View:
+    return View.of([[piece] for piece in permute(pieces_of(source), perm)])
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ between the two. Every walk is bounded, so a match costs the same in a graph of 
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from math import prod
+from math import isfinite, prod
 
 import numpy as np
 
@@ -129,8 +129,8 @@ class Reader:
         return self.maximum(a * -1, b * -1) * -1
 
     def clamp(self, value: Poly, low: float, high: float) -> Poly:
-        value = self.maximum(value, Poly.of(low)) if np.isfinite(low) else value
-        return self.minimum(value, Poly.of(high)) if np.isfinite(high) else value
+        value = self.maximum(value, Poly.of(low)) if isfinite(low) else value
+        return self.minimum(value, Poly.of(high)) if isfinite(high) else value
 
     def _derive(self, tensor: Tensor) -> Poly:
         if tensor.is_constant:
@@ -147,7 +147,7 @@ class Reader:
     def _coefficients(self, tensor: Tensor) -> Poly:
         if not 0 < tensor.elements <= _MOST_COEFFICIENTS or not (constant := tensor.constant):
             raise Mismatch
-        if not np.all(np.isfinite(constant.real)):
+        if not np.isfinite(constant.real).all():
             raise Mismatch
         self._constants.append(constant)
         if (value := constant.uniform) is not None:

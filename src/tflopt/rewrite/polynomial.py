@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,12 +24,12 @@ class Poly:
     def __init__(self, terms: Iterable[tuple[Monomial, ArrayLike]] = ()) -> None:
         sums: dict[Monomial, Array] = {}
         for monomial, value in terms:
-            factor = np.asarray(value, np.float64)
+            factor = _coefficient(value)
             if monomial in sums:
                 total = sums[monomial] + factor
-                factor = np.where(np.abs(total) <= _CANCELLED * np.abs(factor), 0, total)
+                factor = np.where(abs(total) <= _CANCELLED * abs(factor), 0, total)
             sums[monomial] = factor
-        self.terms = {monomial: factor for monomial, factor in sums.items() if factor.any()}
+        self.terms = {monomial: factor for monomial, factor in sums.items() if _any(factor)}
 
     @classmethod
     def of(cls, value: Poly | ArrayLike) -> Poly:
@@ -62,16 +63,30 @@ class Poly:
         """Whether it has the same terms, with coefficients within a relative tolerance."""
         theirs = Poly.of(other).terms
         return self.terms.keys() == theirs.keys() and all(
-            np.all(np.abs(self.terms[monomial] - factor) <= tolerance * np.abs(factor))
+            _all(abs(self.terms[monomial] - factor) <= tolerance * abs(factor))
             for monomial, factor in theirs.items()
         )
 
 
 def uniform(values: Array) -> float | None:
     """The one value that all elements have."""
-    return float(values.flat[0]) if np.all(values == values.flat[0]) else None
+    return float(values.flat[0]) if _all(values == values.flat[0]) else None
 
 
+# Most coefficients are single numbers. As arrays, and in reductions, they cost ten times as much.
+def _coefficient(value: ArrayLike) -> Array:
+    return np.asarray(value, np.float64)[()]
+
+
+def _any(values: Array) -> bool:
+    return bool(values.any() if values.ndim else values)
+
+
+def _all(values: Array) -> bool:
+    return bool(values.all() if values.ndim else values)
+
+
+@lru_cache(maxsize=4096)
 def _product(first: Monomial, second: Monomial) -> Monomial:
     exponents = Counter(dict(first))
     exponents.update(dict(second))

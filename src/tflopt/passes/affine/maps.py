@@ -31,11 +31,11 @@ class Affine:
 
     @property
     def scales(self) -> bool:
-        return bool(np.any(self.scale != 1))
+        return np.count_nonzero(self.scale - 1) > 0
 
     @property
     def shifts(self) -> bool:
-        return bool(np.any(self.shift != 0))
+        return np.count_nonzero(self.shift) > 0
 
     @property
     def axes(self) -> set[int]:
@@ -93,7 +93,7 @@ def step_of(op: Op) -> Step:
         return Step(x, Affine.of(rank, -1))
     is_first = x is op.input
     value = op.inputs[is_first].require_constant().real.astype(np.float64)
-    if not (value.size and np.all(np.isfinite(value))) or (op.kind is Kind.DIV and not value.all()):
+    if not (value.size and np.isfinite(value).all()) or (op.kind is Kind.DIV and not value.all()):
         raise Refusal("a scale or shift is not finite")
     if op.kind in (Kind.MUL, Kind.DIV):
         return Step(x, Affine.of(rank, value if op.kind is Kind.MUL else 1 / value))
@@ -103,8 +103,7 @@ def step_of(op: Op) -> Step:
 
 
 def _compact(values: Array) -> Array:
-    for axis in range(values.ndim):
-        first = values.take([0], axis)
-        if np.all(values == first):
+    for axis, size in enumerate(values.shape):
+        if size != 1 and not np.count_nonzero(values != (first := values.take([0], axis))):
             values = first
     return values
