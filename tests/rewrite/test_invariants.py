@@ -149,3 +149,11 @@ def test_the_dag_agrees_with_the_operators_after_rewrites(source, child):
         reads = {key: tensor for tensor, _, key in graph.dag.in_edges(op, keys=True)}
         assert reads == dict(enumerate(op.inputs))
         assert [tensor.producer for tensor in graph.dag.successors(op)] == [op]
+
+
+def test_operands_stay_apart_where_the_target_refuses_one_tensor_twice():
+    m = Sketch()
+    x = m.input((1, 4, 4, 4))
+    model = m.model(m.sub(m.op(Kind.TANH, x), m.op(Kind.TANH, x)))
+    assert optimized(model, level=1)["TANH"] == 1
+    assert optimized(model, level=1, target="gpu")["TANH"] == 2

@@ -99,6 +99,9 @@ class Editor:
             # It is no output of its graph, so a delegate keeps it only for a reader outside.
             raise Refusal("a signature hands out the operand")
         change = Change(with_callees(impact.removed), with_callees(impact.added))
+        for reader, joined in impact.joined_readers():
+            if reason := Change([reader], [joined]).newly_refused(session.target.obstacle):
+                raise Refusal(reason)
         limits = session.target.limits
         if breach := change.newly_refused(limits.refusal):
             raise Refusal(breach)

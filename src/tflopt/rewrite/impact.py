@@ -1,7 +1,8 @@
 """What a replacement would add to a graph and take from it, and the reasons to refuse that."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from tflopt.errors import Refusal
@@ -53,6 +54,15 @@ class Impact:
         if op.pinned:
             return all(tensor in self._pairs for tensor in op.outputs)
         return all(tensor in self._pairs or self.is_unused(tensor) for tensor in op.outputs)
+
+    def joined_readers(self) -> Iterator[tuple[Op, Op]]:
+        """Each reader two of whose operands become one tensor, as it is and as it would be."""
+        for old in self._pairs:
+            for op in old.readers:
+                if len(op.inputs) == 2 and op.inputs[0] is not op.inputs[1]:
+                    first, second = (self._pairs.get(tensor, tensor) for tensor in op.inputs)
+                    if first is second and op not in self.removed:
+                        yield op, replace(op, inputs=(first, second))
 
     def refuse_repeated_work(self) -> None:
         """The pattern must die with the rewrite, unless the rewrite pays even so."""
