@@ -31,7 +31,7 @@ _SEEDS = st.integers(0, 2**32)
 
 
 @cache
-def _recipe(name):
+def built_recipe(name):
     with tempfile.TemporaryDirectory() as scratch:
         (subject,) = subjects_of(ENTRIES[name], Path(scratch))
         return subject.source.read_bytes(), subject.options
@@ -54,7 +54,7 @@ class Case(NamedTuple):
         if self.source in FLAVOURS:
             model = random_model(self.source, self.seed, self.steps)
         else:
-            content, own = _recipe(self.source)
+            content, own = built_recipe(self.source)
             model = mutated(content, self.steps)
             at = self.seed % (len(passes) + 1)
             passes[at:at] = own.passes if passes or not self.level else ()
