@@ -1,12 +1,17 @@
 """Decides which operators change their layout, as a minimum cut."""
 
-from collections.abc import Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import inf
 
 import networkx as nx
 from networkx.algorithms.flow import boykov_kolmogorov
 
 _STAYS, _CHANGES = -1, -2
+_Edges = tuple[tuple[tuple[int, int], float], ...]
 
 
 @dataclass
@@ -33,18 +38,45 @@ def cheapest_change(choices: Sequence[Sequence[Layout]], count: int) -> list[int
         return []
     if all(_is_least(choice, changing=True) for choice in choices):
         return list(range(count))
+    layouts = (layout for choice in choices for layout in choice if not layout.is_certain)
+    return list(_changing_side(_edges(layouts, count), count))
+
+
+def _edges(layouts: Iterable[Layout], count: int) -> _Edges:
+    """An edge costs its capacity if its start stays and its end changes.
+
+    The first operator to need a layout pays for it, and the others do only where it does not.
+    What an operator pays either way drops out, so that little has to flow through a long region.
+    """
+    extra_if_changing = [0] * count
+    capacities: defaultdict[tuple[int, int], float] = defaultdict(int)
+    hubs = itertools.count(count)
+    for layout in layouts:
+        for ops, sign in ((layout.if_changing, 1), (layout.if_staying, -1)):
+            if not ops:
+                continue
+            first, *others = sorted(ops)
+            extra_if_changing[first] += sign * layout.price
+            if others:
+                hub = next(hubs) if len(others) > 1 else others.pop()
+                for start, end, price in [
+                    (first, hub, layout.price),
+                    *((hub, o, inf) for o in others),
+                ]:
+                    capacities[(start, end) if sign > 0 else (end, start)] += price
+    for op, extra in enumerate(extra_if_changing):
+        if extra:
+            capacities[(_STAYS, op) if extra > 0 else (op, _CHANGES)] = abs(extra)
+    return tuple(capacities.items())
+
+
+@lru_cache(maxsize=64)  # The blocks of a network pose the same problem again and again.
+def _changing_side(edges: _Edges, count: int) -> tuple[int, ...]:
     network: nx.DiGraph[int] = nx.DiGraph()
-    network.add_nodes_from([_STAYS, _CHANGES, *range(count)])
-    for layout in (layout for choice in choices for layout in choice if not layout.is_certain):
-        # Edges without a capacity cannot be cut.
-        if layout.if_changing:
-            network.add_edge(_STAYS, hub := len(network), capacity=layout.price)
-            network.add_edges_from((hub, op) for op in layout.if_changing)
-        if layout.if_staying:
-            network.add_edge(hub := len(network), _CHANGES, capacity=layout.price)
-            network.add_edges_from((op, hub) for op in layout.if_staying)
+    network.add_nodes_from([_STAYS, _CHANGES])
+    network.add_edges_from((*ends, {"capacity": capacity}) for ends, capacity in edges)
     _, (_, changing) = nx.minimum_cut(network, _STAYS, _CHANGES, flow_func=boykov_kolmogorov)
-    return [op for op in range(count) if op in changing]
+    return tuple(op for op in range(count) if op in changing)
 
 
 def _is_least(choice: Sequence[Layout], changing: bool) -> bool:
