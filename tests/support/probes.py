@@ -256,6 +256,12 @@ FORMS = {
     "running_sum_of_batch": lambda m: m.one(K.CUMSUM, m.x(3, 4), 0),
     "reversed_channels": lambda m: m.one(K.REVERSE_V2, m.x(1, 4, 5), [2]),
     "padded_batch": lambda m: m.pad(m.x(), [(1, 1), (0, 0), (0, 1), (0, 0)]),
+    "halves_added": lambda m: m.one(K.ADD, *m.multi_op(K.SPLIT, 3, m.x(), num_splits=2)),
+    "steep_leak": lambda m: m.one(K.LEAKY_RELU, m.x(), alpha=2.0),
+    "negative_leak": lambda m: m.one(K.LEAKY_RELU, m.x(), alpha=-0.5),
+    "one_hot_of_first_axis": lambda m: m.one(
+        K.ONE_HOT, m.of_type("int32", 3), 4, m.c(), m.c(), axis=0
+    ),
     "one_part": lambda m: m.one(K.CONCATENATION, m.x(), axis=1),
     "large_tile": lambda m: m.one(K.TILE, m.x(1, 2, 3), [1, 23, 2]),
     "slope_of_batched_image": lambda m: m.one(K.PRELU, m.x(2, 4, 6, 4), m.c(4, 6, 4)),

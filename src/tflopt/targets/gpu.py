@@ -111,6 +111,7 @@ _REFUSED = Bans(
     ),
     Ban("", "its version is too new", lambda op: op.version > _NEWEST_VERSIONS.get(op.kind, 99)),
     Ban("", "its operands are all constant", _needs_no_input),
+    Ban("", "its result is empty", lambda op: any(0 in tensor.shape for tensor in op.outputs)),
     Ban("", "it has state", lambda op: any(tensor.is_variable for tensor in op.inputs)),
     Ban(
         f"{_REDUCTIONS} {PADS} RESHAPE TRANSPOSE TILE REVERSE_V2 TOPK_V2 CUMSUM PRELU"
@@ -144,6 +145,8 @@ _REFUSED = Bans(
     Ban("GATHER", "its indices are not a vector", lambda op: op.inputs[1].rank != 1),
     Ban("MIRROR_PAD", "it is symmetric", lambda op: op.options["mode"] != "REFLECT"),
     Ban(PADS, "its rank is below 3", lambda op: op.input.rank < 3),
+    Ban("ONE_HOT", "its values are computed", computed(1, 2, 3)),
+    Ban("ONE_HOT", "its axis is not -1", lambda op: op.options["axis"] != -1),
     Ban("PRELU", "its slope is neither for each channel nor for each element", _odd_slope),
     Ban("RESHAPE", "its result is a scalar", lambda op: op.output.rank == 0),
     Ban("SELECT_V2", "it broadcasts an operand", _odd_choice),

@@ -55,6 +55,16 @@ def _reverses_odd_channels(op: Op) -> bool:
     return rank > 1 and rank - 1 in op.axes(1, rank) and dims.hint(op.input.shape[-1]) % 4 > 0
 
 
+def _reads_siblings(op: Op) -> bool:
+    first, second = op.input, op.inputs[-1]
+    return first is not second and first.producer is not None and first.producer is second.producer
+
+
+def _has_odd_rows(op: Op) -> bool:
+    length = dims.hint(op.input.shape[-1])
+    return length % 4 > 0 and op.input.elements > length
+
+
 def _is_plain_integer(op: Op) -> bool:
     return not op.input.dtype.is_float and not op.input.quant
 
@@ -62,6 +72,9 @@ def _is_plain_integer(op: Op) -> bool:
 FAULTS = Bans(
     Ban(ARITHMETIC, "its constant is broadcast along the wrong axes", _misplaces_constant),
     Ban(ARITHMETIC, "a vector of integers is misread", _has_integer_vector),
+    Ban(ARITHMETIC, "two results of one operator are mixed up", _reads_siblings),
+    Ban("LEAKY_RELU", "its slope must be 0 to 1", lambda op: not 0 <= op.options["alpha"] <= 1),
+    Ban("TOPK_V2", "rows are read in fours", _has_odd_rows),
     Ban(PADS, "the wrong axes are padded", _misplaces_padding),
     Ban("PAD", "plain integers are padded wrongly", _is_plain_integer),
     Ban("FULLY_CONNECTED", "its input is not flattened first", _flattens),

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from tflopt.ir import Constant, Kind, Op, Tensor, dims
-from tflopt.ops import spec_of
+from tflopt.ops import kinds_where, spec_of
 from tflopt.ops.operands import axis_option, pairs, split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.legalize.table import lowering
@@ -51,6 +51,16 @@ def split_by_slices(op: Op, b: Builder) -> Sequence[Tensor]:
     sizes = [1 if is_unpack else dims.fixed(tensor.shape[axis]) for tensor in op.outputs]
     parts = [b.slice_axis(x, axis, range(*ends)) for ends in pairwise([0, *accumulate(sizes)])]
     return [b.reshape(part, old.shape) for part, old in zip(parts, op.outputs, strict=True)]
+
+
+@lowering(kinds_where(lambda spec: spec.elementwise), fused=True)
+def slice_sibling_operands(op: Op, b: Builder) -> Tensor | None:
+    """Two results of one split become two slices."""
+    split = op.input.made_by(Kind.UNPACK, Kind.SPLIT, Kind.SPLIT_V)
+    if not split or len(op.inputs) != 2 or op.inputs[1].producer is not split:
+        return None
+    slices = dict(zip(split.outputs, split_by_slices(split, b), strict=True))
+    return b.clone(op, *(slices[tensor] for tensor in op.inputs))
 
 
 def joined(parts: Sequence[Tensor], axis: int, b: Builder) -> Tensor:
