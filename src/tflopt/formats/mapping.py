@@ -6,6 +6,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from tflopt.errors import InputError
+from tflopt.ir import Array
 
 _MAPS: WeakSet[mmap.mmap] = WeakSet()
 
@@ -19,6 +20,11 @@ def map_file(path: Path) -> mmap.mmap | bytes:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     _MAPS.add(mapped)
     return mapped
+
+
+def page_in(data: Array) -> None:
+    """A write that has to fetch the pages of its own source takes twice as long."""
+    data[:: mmap.PAGESIZE].tobytes()
 
 
 def release_mapped_pages() -> None:

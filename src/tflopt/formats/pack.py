@@ -7,7 +7,7 @@ import numpy as np
 
 from tflopt.errors import InputError
 from tflopt.formats import schema
-from tflopt.formats.mapping import release_mapped_pages
+from tflopt.formats.mapping import page_in, release_mapped_pages
 from tflopt.formats.schema import Layout
 from tflopt.ir import Array, Format, Record
 
@@ -36,8 +36,10 @@ class Tail:
             # Data past 2 GB is found by offset and size, and its prefix is never read.
             file.write(bytes(padding) + (data.size % 2**32).to_bytes(_LENGTH_PREFIX, "little"))
             for start in range(0, data.size, _CHUNK):
-                file.write(data[start : start + _CHUNK].data)
-                unreleased += min(data.size - start, _CHUNK)
+                chunk = data[start : start + _CHUNK]
+                page_in(chunk)
+                file.write(chunk.data)
+                unreleased += chunk.size
                 if unreleased >= _CHUNK:
                     release_mapped_pages()
                     unreleased = 0

@@ -108,11 +108,12 @@ class Graph:
         """Makes every operator that reads `old` read `new`."""
         self.add_tensor(new)
         for op in self.readers(old):
-            for index, tensor in enumerate(op.inputs):
-                if tensor is old:
-                    self.dag.remove_edge(old, op, index)
-                    self.dag.add_edge(new, op, index)
-            op.inputs = tuple(new if tensor is old else tensor for tensor in op.inputs)
+            inputs = list(op.inputs)
+            for index in sorted(key for key in self.dag[old][op] if isinstance(key, int)):
+                self.dag.remove_edge(old, op, index)
+                self.dag.add_edge(new, op, index)
+                inputs[index] = new
+            op.inputs = tuple(inputs)
         self._order = None
 
     def swap_producers(self, first: Tensor, second: Tensor) -> None:

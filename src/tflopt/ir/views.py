@@ -74,9 +74,7 @@ class View(NamedTuple):
 
     def to(self, other: View) -> View:
         """What turns this view of a source into the other."""
-        if self.order == other.order:
-            return View.reshaping(other.shape)
-        return self.inverse(self.factors).then(other)
+        return _between(self, other)
 
     def reorder(self, pieces: Iterable[Piece]) -> list[Piece]:
         """The source's pieces, split where they must be, in the order of the result."""
@@ -143,6 +141,13 @@ def _divides(part: Dim, whole: Dim) -> bool:
 @lru_cache(maxsize=4096)
 def _transposing(source: Shape, perm: Perm) -> View:
     return View.of([[piece] for piece in permute(pieces_of(source), perm)])
+
+
+@lru_cache(maxsize=4096)
+def _between(first: View, second: View) -> View:
+    if first.order == second.order:
+        return View.reshaping(second.shape)
+    return first.inverse(first.factors).then(second)
 
 
 @lru_cache(maxsize=4096)

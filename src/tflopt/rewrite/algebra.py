@@ -81,8 +81,10 @@ class Reader:
         return exact
 
     def operands(self, op: Op, count: int | None = None) -> list[Poly]:
-        formulas = []
-        for tensor in op.inputs[:count]:
+        formulas, tensors = [], op.inputs[:count]
+        if not all(map(self._may_read, tensors)):  # Before following one far up a residual path.
+            raise Mismatch
+        for tensor in tensors:
             if (formula := self.read(tensor)) is None:
                 raise Mismatch
             formulas.append(formula)
@@ -131,6 +133,10 @@ class Reader:
     def clamp(self, value: Poly, low: float, high: float) -> Poly:
         value = self.maximum(value, Poly.of(low)) if isfinite(low) else value
         return self.minimum(value, Poly.of(high)) if isfinite(high) else value
+
+    def _may_read(self, tensor: Tensor) -> bool:
+        op = tensor.producer
+        return tensor in self._formulas or bool(op and op.kind in self.kinds) or tensor.is_constant
 
     def _derive(self, tensor: Tensor) -> Poly:
         if tensor.is_constant:

@@ -14,6 +14,8 @@ from tflopt.passes.affine.maps import Affine, affine_operand, step_of
 from tflopt.passes.affine.runs import Path
 from tflopt.rewrite import Builder, Effect, rule
 
+_TAKING_PARTS = (Kind.SPLIT, Kind.SPLIT_V, Kind.UNPACK, Kind.SLICE, Kind.STRIDED_SLICE)
+
 
 class Part(NamedTuple):
     tensor: Tensor
@@ -110,18 +112,16 @@ def _joined_scales(op: Op) -> tuple[Op, Affine, list[Tensor]] | None:
 
 
 def _parts_taken(op: Op, x: Tensor) -> list[Part]:
-    if not op.is_plain or spec_of(op).data_of(op) != [x]:
+    if op.kind not in _TAKING_PARTS or not op.is_plain or spec_of(op).data_of(op) != [x]:
         return []
     if op.kind in (Kind.SPLIT, Kind.SPLIT_V):
         return _side_by_side(op.outputs, split_axis(op))
     if op.kind is Kind.UNPACK:
         axis = axis_option(op, x.rank)
         return [Part(part, axis, range(index, index + 1)) for index, part in enumerate(op.outputs)]
-    if op.kind in (Kind.SLICE, Kind.STRIDED_SLICE):
-        taken = enumerate(ranges_of(op))
-        cut = [Part(op.output, a, r) for a, r in taken if r and r != range(dims.fixed(x.shape[a]))]
-        return cut if len(cut) == 1 and op.output.elements else []
-    return []
+    taken = enumerate(ranges_of(op))
+    cut = [Part(op.output, a, r) for a, r in taken if r and r != range(dims.fixed(x.shape[a]))]
+    return cut if len(cut) == 1 and op.output.elements else []
 
 
 def _side_by_side(tensors: tuple[Tensor, ...], axis: int) -> list[Part]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tflopt.ir import Op, Tensor
@@ -20,6 +20,9 @@ class Flexible(NamedTuple):
     """The positions of the operands that have the operator's axes."""
     tensors: tuple[Tensor, ...]
     """Those operands and then the results. A position in this is a slot."""
+    slots: Mapping[Tensor, Sequence[int]]
+    indices: Collection[Tensor]
+    """The other operands, such as axes and paddings."""
     frame: Frame
 
     @classmethod
@@ -36,7 +39,11 @@ class Flexible(NamedTuple):
             frame = Frame.of(axes.roles(op), shapes[: len(data)], shapes[len(data) :])
         except Refusal:
             return None
-        return cls(op, axes, data, tensors, frame)
+        slots: dict[Tensor, list[int]] = {}
+        for slot, tensor in enumerate(tensors):
+            slots.setdefault(tensor, []).append(slot)
+        indices = {op.inputs[index] for index in set(range(len(op.inputs))).difference(data)}
+        return cls(op, axes, data, tensors, slots, indices, frame)
 
     def following(self, slot: int, view: View, max_rank: int) -> Arrangement | None:
         """The way to run with one tensor as `view`, if there is one and it is new."""

@@ -49,15 +49,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def of(cls, roles: Sequence[Role], data: Sequence[Shape], results: Sequence[Shape]) -> Frame:
-        frame = cls((), (*data, *results), len(data))
-        rows = []
-        for slot, shape in enumerate(frame.shapes):
-            sizes = list(shape)
-            rows.append([sizes.pop() if sizes and frame.has(slot, r) else 1 for r in roles[::-1]])
-            if sizes or 0 in shape:
-                raise Refusal("a tensor is empty, or has too many axes")
-        columns = map(Column, roles[::-1], zip(*rows, strict=True))
-        return frame._replace(columns=tuple(columns)[::-1])
+        return _frame(tuple(roles), (*data, *results), len(data))
 
     def has(self, slot: int, role: Role) -> bool:
         return role.in_operands if slot < self.operand_count else role.in_results
@@ -81,6 +73,19 @@ class Frame(NamedTuple):
     def following(self, slot: int, view: View) -> Arrangement | None:
         """In which one tensor is held as `view`, if there is such a way."""
         return _following(self, slot, view)
+
+
+@lru_cache(maxsize=4096)
+def _frame(roles: tuple[Role, ...], shapes: tuple[Shape, ...], operand_count: int) -> Frame:
+    frame = Frame((), shapes, operand_count)
+    rows = []
+    for slot, shape in enumerate(shapes):
+        sizes = list(shape)
+        rows.append([sizes.pop() if sizes and frame.has(slot, r) else 1 for r in roles[::-1]])
+        if sizes or 0 in shape:
+            raise Refusal("a tensor is empty, or has too many axes")
+    columns = map(Column, roles[::-1], zip(*rows, strict=True))
+    return frame._replace(columns=tuple(columns)[::-1])
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """Spreads a layout from one value as far as it can go, and prices the result."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
@@ -31,10 +32,9 @@ class Move(NamedTuple):
 
     def demands_of(self, tensor: Tensor) -> list[View | None]:
         """None where the operator still needs the tensor as it is."""
-        op, data = self.flexible.op, self.flexible.data
-        views: list[View | None] = [v for (t, _), v in self.demands.items() if t is tensor]
-        is_index = any(t is tensor and at not in data for at, t in enumerate(op.inputs))
-        return [*views, None] if is_index else views
+        slots = () if tensor.is_constant else self.flexible.slots.get(tensor, ())
+        views: list[View | None] = [self.demands[tensor, slot] for slot in slots]
+        return [*views, None] if tensor in self.flexible.indices else views
 
 
 Region = dict[Op, Move]
@@ -79,7 +79,7 @@ class Explorer:
     def _moves(self, value: Value, view: View, done: Region) -> Iterator[tuple[Op, Move]]:
         for op, tensor, _ in value.uses:
             flexible = self._flexible(op) if op and op not in done else None
-            if flexible and tensor in flexible.tensors:
+            if flexible and tensor in flexible.slots:
                 try:
                     move = self._move(flexible, tensor, value.views[tensor].to(view))
                 except Refusal:
@@ -90,7 +90,7 @@ class Explorer:
     def _move(self, flexible: Flexible, tensor: Tensor, change: View) -> Move | None:
         if not change.keeps_order and (perm := change.as_perm(tensor.shape)):
             change = View.transposing(tensor.shape, perm)
-        way = flexible.following(flexible.tensors.index(tensor), change, self._max_rank)
+        way = flexible.following(flexible.slots[tensor][0], change, self._max_rank)
         if way is None:
             return None
         demands = {
@@ -109,11 +109,11 @@ def _choices(value: Value, region: Region, numbers: Mapping[Op, int]) -> list[li
     """Each order of its elements costs a copy, and each shape an operator."""
     can_move = value.root.dtype in _TRANSPOSABLE or transposed_rank(value.moves)
     price = value.root.nbytes * _BYTE if can_move else _PROHIBITIVE
-    orders: dict[Hashable, Layout] = {}
-    shapes: dict[Hashable, Layout] = {}
+    orders = defaultdict[Hashable, Layout](lambda: Layout(price))
+    shapes = defaultdict[Hashable, Layout](lambda: Layout(1))
 
     def layouts(view: View) -> tuple[Layout, Layout]:
-        return orders.setdefault(view.order, Layout(price)), shapes.setdefault(view, Layout(1))
+        return orders[view.order], shapes[view]
 
     for op, tensor, _ in value.uses:
         present = value.views[tensor]

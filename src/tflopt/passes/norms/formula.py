@@ -25,6 +25,7 @@ _KINDS = ARITHMETIC | {*ROOTS, *_REDUCTIONS, *_RESHAPES, Kind.RELU, Kind.MAXIMUM
 
 # With x = centred + mean, the mean of any polynomial of degree 2 is again a polynomial.
 _CENTRED, _MEAN, _VARIANCE = map(Poly.variable, ("centred", "mean", "variance"))
+_SQUARED_MEAN = _MEAN * _MEAN
 _DEVIATION, _INVERSE = Poly.variable("deviation"), Poly.variable("deviation", -1)
 
 
@@ -67,11 +68,13 @@ def norms_at(root: Op) -> list[Norm]:
     if reduction is None or not reduction.inputs[1].is_constant:
         return []
     sources = [x for x in upstream(reduction.input) if x.shape == reduction.input.shape]
-    for centres in (True, False):
-        for x in sources:
-            if norms := list(_Statistics(x, reduced_axes(reduction), centres, root).norms()):
-                return norms
-    return []
+    uncentred: list[Norm] = []
+    for x in sources:
+        norms = list(_Statistics(x, reduced_axes(reduction), root).norms())
+        if norms and norms[0].centres:
+            return norms
+        uncentred = uncentred or norms
+    return uncentred
 
 
 def unbranched(norms: list[Norm]) -> list[Norm]:
@@ -85,10 +88,12 @@ class _Statistics(Reader):
 
     kinds = _KINDS
 
-    def __init__(self, x: Tensor, axes: tuple[int, ...], centres: bool, root: Op) -> None:
+    def __init__(self, x: Tensor, axes: tuple[int, ...], root: Op) -> None:
         super().__init__({x: _CENTRED + _MEAN})
-        self._x, self._axes, self._centres, self._root = x, axes, centres, root
+        self._x, self._axes, self._root = x, axes, root
+        self._centres = False
         self._kept_shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+        self._kept_sizes = _without_ones(self._kept_shape)
         self._epsilon = self._late_epsilon = 0.0
         self._divisor: Poly | None = None
 
@@ -150,8 +155,10 @@ class _Statistics(Reader):
         exponent = -0.5 if op.kind is Kind.RSQRT else exponent
         if exponent is None or abs(exponent) != 0.5:
             raise Mismatch
-        moment = _VARIANCE if self._centres else _VARIANCE + _MEAN * _MEAN
-        factor, self._epsilon = _factor_and_epsilon(self.operands(op, 1)[0], moment)
+        (radicand,) = self.operands(op, 1)
+        self._centres = radicand.terms.keys().isdisjoint(_SQUARED_MEAN.terms)
+        moment = _VARIANCE if self._centres else _VARIANCE + _SQUARED_MEAN
+        factor, self._epsilon = _factor_and_epsilon(radicand, moment)
         return (_DEVIATION if exponent > 0 else _INVERSE) * math.pow(factor, exponent)
 
     def _reduce(self, op: Op) -> Poly:
@@ -176,8 +183,9 @@ class _Statistics(Reader):
     def _require_alignment(self, op: Op) -> None:
         """A statistic without its reduced axes must not broadcast along the wrong ones."""
         for tensor in op.inputs:
-            padded = (1,) * (self._x.rank - tensor.rank) + tensor.shape
-            if tensor.is_constant or padded == self._kept_shape or not self._is_statistic(tensor):
+            if not self._is_statistic(tensor) or tensor.is_constant:
+                continue
+            if (1,) * (self._x.rank - tensor.rank) + tensor.shape == self._kept_shape:
                 continue
             if not all(t.shape == tensor.shape or _is_number(t) for t in op.inputs):
                 raise Mismatch
@@ -185,7 +193,7 @@ class _Statistics(Reader):
             raise Mismatch
 
     def _is_statistic(self, tensor: Tensor) -> bool:
-        return _without_ones(tensor.shape) == _without_ones(self._kept_shape)
+        return _without_ones(tensor.shape) == self._kept_sizes
 
 
 def _factor_and_epsilon(value: Poly, variable: Poly) -> tuple[float, float]:
