@@ -157,6 +157,10 @@ class RegionCheck:
         """On values that are not `is_real`, only agreement counts."""
         blame, progress = self.blames[region], self.progress[region]
         precision = tolerance.precision_of(region.old_ops + region.new_ops, blame.effect)
+        # XNNPACK may leave an operator to another kernel; the built-in ones have no such excuse.
+        is_repeatable = precision is tolerance.EXACT and kernels is Kernels.BUILTIN
+        if is_repeatable and tolerance.rounds_alike(region.old_ops, region.new_ops):
+            precision = precision._replace(noise=0)
         if not progress.is_weak:
             progress.is_weak, progress.reason = True, _WEAK
         # Kernels do not agree on what becomes of a NaN.

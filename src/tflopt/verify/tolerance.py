@@ -60,6 +60,13 @@ def precision_of(ops: Sequence[Op], effect: Effect) -> Precision:
     return HALF if has_half else ROUNDED
 
 
+def rounds_alike(old: Sequence[Op], new: Sequence[Op]) -> bool:
+    """Whether both sides do the same kinds of arithmetic, and all of it on quantized values."""
+    sides = [[op for op in ops if not _only_moves(op)] for ops in (old, new)]
+    is_quantized = all(tensor.quant for side in sides for op in side for tensor in op.outputs)
+    return is_quantized and {op.kind for op in sides[0]} == {op.kind for op in sides[1]}
+
+
 def limit_for(tensor: Tensor, precision: Precision) -> Error:
     if tensor.quant:
         # The 16-bit kernels interpolate in tables, and are right to about 11 bits.
