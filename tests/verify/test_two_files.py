@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from support.faults import saved, verify_models
 from tflopt.cli.main import cli
 from tflopt.errors import InputError, ModelsDifferError
-from tflopt.ir import Kind
+from tflopt.ir import Format, Kind
 from tflopt.recipes.sketch import Sketch
 
 
@@ -71,3 +71,10 @@ def test_strict_fails_on_what_the_inputs_leave_unchecked(flags, status, tmp_path
     result = CliRunner().invoke(cli, list(map(str, arguments)))
     assert result.exit_code == status
     assert "not checked: 'y0'" in result.stderr
+
+
+def test_a_circle_file_whose_versions_are_all_one_runs(tmp_path):
+    m = Sketch()
+    model = m.model(m.op(Kind.BROADCAST_TO, m.input((4,)), [3, 4]))
+    model.format, model.main.ops[0].version = Format.CIRCLE, 1
+    assert verify_models(model, model, tmp_path).outputs == 1

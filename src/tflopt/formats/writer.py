@@ -13,6 +13,7 @@ from tflopt.formats.options import option_fields
 from tflopt.formats.pack import Tail, pack
 from tflopt.formats.tensors import tensor_record
 from tflopt.ir import ABSENT, Array, Format, Graph, Model, Op, Record, Signature, Tensor
+from tflopt.ops.versions import required_version
 
 FLATBUFFER_LIMIT = 2**31 - 1
 _VERSIONS = {Format.TFLITE: 3, Format.CIRCLE: 0}
@@ -103,7 +104,10 @@ class _Writer:
         return Record("SubGraph", {**graph.stored, **fields})
 
     def _operator(self, op: Op) -> Record:
-        opcode = Opcode(op.kind, op.custom_code, op.version)
+        # Circle's tools leave versions at 1, and LiteRT lacks some operators at that version.
+        is_converted = (self._model.format, self._format) == (Format.CIRCLE, Format.TFLITE)
+        version = max(op.version, required_version(op)) if is_converted else op.version
+        opcode = Opcode(op.kind, op.custom_code, version)
         fields = {
             **(op.stored or {}),
             **option_fields(op, self._format, self._graph_numbers),
