@@ -37,3 +37,7 @@ class ExpectationError(TfloptError):
 
 class Refusal(Exception):
     """A rewrite does not apply here. The engine drops what was staged and keeps the reason."""
+
+
+class Malformed(Refusal):
+    """No kernel would accept the operator, so nothing is known about its results."""

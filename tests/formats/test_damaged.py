@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+from fuzz.damage import run_damaged
 from support import rewritten
 from support.command import tflopt
 from support.samples import altered, wasteful_bytes, with_archive, with_metadata
@@ -80,6 +81,7 @@ DAMAGED = {
     "opcode index": (setting("op.opcodeIndex", 55), "operator code 55"),
     "signature index": (setting("model.signatureDefs[0].subgraphIndex", 4), "subgraph 4"),
     "missing operand": (setting("op.inputs", [0]), "CONV_2D operator in it has the wrong number"),
+    "stride of 0": (setting("op.builtinOptions.strideH", 0), "has a stride_h of 0"),
     "cycle": (setting("op.inputs", lambda g: [g.outputs[0], *g.operators[0].inputs[1:]]), "cycle"),
     "two writers": (setting("op.outputs", lambda g: g.outputs), "written twice"),
     "short buffer": (setting("model.buffers[1].data", np.ones(5, np.uint8)), "but has 5"),
@@ -128,3 +130,9 @@ def test_mutated_files_are_refused_or_rewritten(seed):
         except InputError:
             outcomes.add("refused")
     assert outcomes == {b"TFL3", "refused"}
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_damaged_recipes_end_in_a_status(first, tmp_path):
+    statuses = {run_damaged(seed, tmp_path, "--no-verify") for seed in range(first, first + 50)}
+    assert statuses == {0, 3}

@@ -24,8 +24,7 @@ class Outcome(NamedTuple):
 
 def rewritten(content, options, file_format, child):
     model = loads(content)
-    session = rewrite(model, file_format, options, child, options.plan())
-    return dumps(model, file_format), session
+    return rewrite(model, Format(file_format), options, child, options.plan())
 
 
 def check(case, child):
@@ -39,19 +38,20 @@ def check(case, child):
     if not all(np.isfinite(array).all() for arrays in expected for array in arrays):
         return Outcome("invalid")
     try:
-        after, session = rewritten(before, options, Format(case.format), child)
+        session = rewritten(before, options, case.format, child)
     except UsageError:  # A named interface pass found nothing to change.
         return Outcome("invalid")
     model, rewrites, changes = session.model, session.rewrites, session.interface_changes
     if not rewrites:
         return Outcome("unchanged")
+    after = dumps(model, session.output_format)
     if not options.passes and case.seed % 2:  # It doubles the cost.
-        again, _ = rewritten(after, options, Format(case.format), child)
-        assert again == after, "a second run changes the model"
+        again = [done.rule for done in rewritten(after, options, case.format, child).rewrites]
+        assert not again, f"a second run applies {again}"
 
     if any(done.effect is Effect.INTERFACE for done in rewrites):
         values = draw_inputs(model, case.seed)
-        pairs = zip(values, model.main.inputs, strict=True)
+        pairs = zip(values, original.main.inputs, strict=True)
         mapped = [as_originally(value, tensor, changes) for value, tensor in pairs]
         expected = results(before, original, mapped, child)
     else:

@@ -199,6 +199,8 @@ def unary(d):
             raise Refusal("ill-conditioned")
         return d.op(kind, x)
     slope = [d.operand_for(x)] if kind is Kind.PRELU else []
+    if slope and x.dtype is DType.INT16:  # The kernel reads any slope as int8.
+        slope = [Sketch.quantized(d, slope[0].constant.real)]
     options = {"alpha": 0.25} if kind is Kind.LEAKY_RELU else {}
     return d.op(kind, x, *slope, like=d.like(x), **options)
 

@@ -54,7 +54,7 @@ def _on_litert(content, call):
 
 
 def as_originally(value, tensor, changes):
-    """The value of an input or output of the result, in the original's type and layout."""
+    """What the result has in the place of `tensor`, in the type and layout of `tensor`."""
     for change in reversed(changes):
         if change.before.name == tensor.name:
             before, after = change.before, change.after

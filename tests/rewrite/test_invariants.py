@@ -13,6 +13,8 @@ from tflopt.pipeline import rewrite
 from tflopt.recipes import Sketch, int8
 from tflopt.rewrite import declare, rule
 from tflopt.rewrite.rules import PASSES, RULES
+from tflopt.rewrite.session import Settings
+from tflopt.targets import Limits
 
 
 @pytest.fixture
@@ -157,3 +159,27 @@ def test_operands_stay_apart_where_the_target_refuses_one_tensor_twice():
     model = m.model(m.sub(m.op(Kind.TANH, x), m.op(Kind.TANH, x)))
     assert optimized(model, level=1)["TANH"] == 1
     assert optimized(model, level=1, target="gpu")["TANH"] == 2
+
+
+@pytest.mark.parametrize("is_output", [False, True])
+def test_a_new_slice_is_not_given_a_stale_shape(is_output):
+    m = Sketch()
+    first = m.op(Kind.STRIDED_SLICE, m.input((6,)), [0], [5], [1])
+    second = m.op(Kind.STRIDED_SLICE, first, [1], [-1], [1])
+    model = m.model(second if is_output else m.op(Kind.NEG, second))
+    second.stored = {"shape": np.int32([2])}
+    assert optimized(model, "fuse_slices")["SLICE"] == (not is_output)
+
+
+def test_an_operator_with_an_axis_out_of_range_is_left_alone():
+    m = Sketch()
+    parts = m.input((4,)), m.input((4,))
+    assert_refuses(m.model(m.op(Kind.CONCATENATION, *parts, axis=1, shape=(2, 4))), level=2)
+
+
+def test_a_limit_does_not_keep_circles_operators_in_a_tflite_file():
+    m = Sketch()
+    y = m.op(Kind.RMS_NORM, m.input((2, 4)), m.random(4), epsilon=1e-5)
+    settings = Settings(limits=Limits(avoided_ops=frozenset([Kind.RSQRT])))
+    result = rewritten(dumps(m.model(y), Format.CIRCLE), level=0, settings=settings)
+    assert loads(result).op_counts()["RMS_NORM"] == 0

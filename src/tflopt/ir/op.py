@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from tflopt.errors import Refusal
+from tflopt.errors import Malformed
 from tflopt.ir.kind import Kind
 from tflopt.ir.tensor import ABSENT, Tensor
 
@@ -81,7 +81,7 @@ class Op:
         """An operand's values as axes from 0 to `rank` - 1."""
         axes = self.ints(index)
         if not all(-rank <= axis < rank for axis in axes):
-            raise Refusal("an axis is out of range")
+            raise Malformed("an axis is out of range")
         return tuple(axis % rank for axis in axes)
 
     @property

@@ -1,12 +1,31 @@
 """Sparse storage to dense values."""
 
+from math import prod
+
 import numpy as np
 
 from tflopt.ir.dtype import Array
 from tflopt.ir.record import Record
 
+_MOST_ELEMENTS_PER_VALUE = 1024
+_ALWAYS_AFFORDABLE = 2**24
 
-def densify(values: Array, shape: tuple[int, ...], sparsity: Record, fill: int = 0) -> Array:
+
+def densify(values: Array, shape: tuple[int, ...], sparsity: Record) -> Array | None:
+    """None if the description is damaged, or the result out of all proportion to the file."""
+    size = prod(shape)
+    if size > max(_ALWAYS_AFFORDABLE, values.size * _MOST_ELEMENTS_PER_VALUE):
+        return None
+    dense = np.zeros(shape, values.dtype)
+    try:
+        offsets = _offsets(shape, sparsity)
+        dense.flat[offsets] = values[: offsets.size].reshape(offsets.shape)
+    except (IndexError, KeyError, ValueError):
+        return None
+    return dense
+
+
+def _offsets(shape: tuple[int, ...], sparsity: Record) -> Array:
     """Walks the storage levels, outermost first, to find where each stored value belongs."""
     order = [int(axis) for axis in sparsity.fields["traversal_order"]]
     levels = [level.fields for level in sparsity.fields["dim_metadata"]]
@@ -27,9 +46,11 @@ def densify(values: Array, shape: tuple[int, ...], sparsity: Record, fill: int =
                 level[name].fields.get("values", np.zeros(0)).astype(np.int64)
                 for name in ("array_segments", "array_indices")
             )
+            if np.abs(np.diff(segments)).sum() != indices.size:
+                raise ValueError("the segments do not fit the indices")
             offsets = offsets.repeat(np.diff(segments)) + indices * stride
+        elif max(offsets.size, 1) * level["dense_size"] > prod(shape):
+            raise ValueError("a level is larger than the tensor")
         else:
             offsets = (offsets[:, None] + np.arange(level["dense_size"]) * stride).ravel()
-    dense = np.full(shape, fill, values.dtype)
-    dense.flat[offsets] = values[: offsets.size]
-    return dense
+    return offsets

@@ -137,7 +137,9 @@ class Tensor:
         if sparsity := source.stored.get("sparsity"):
             if source is self:
                 return None  # Its reader has a sparse kernel, which an edit would lose.
-            values = densify(values, shape, sparsity)
+            if (dense := densify(values, shape, sparsity)) is None:
+                return None
+            values = dense
         values = values.ravel()[: prod(shape)].reshape(shape)
         return Constant(values, source.dtype, source.quant, source.dtype is not self.dtype)
 

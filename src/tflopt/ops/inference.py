@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tflopt.errors import Refusal
+from tflopt.errors import Malformed, Refusal
 from tflopt.ir import Array, DType, Graph, Kind, Model, Op, Shape, Tensor, dims
 from tflopt.ops.operands import known_values
 from tflopt.ops.table import spec_of
@@ -148,11 +148,11 @@ def _infer(op: Op) -> None:
             )
         else:
             _set_shapes(op, rule(op))
-    except Refusal:
-        _use_stored(op, trusted=False)
-    except MALFORMED:
+    except (Malformed, *MALFORMED):
         for tensor in op.outputs:
             tensor.ranked = False
+    except Refusal:
+        _use_stored(op, trusted=False)
     follow_sizes(op)
 
 

@@ -1,6 +1,6 @@
 """Reads the operands that hold shapes, axes and paddings."""
 
-from tflopt.errors import Refusal
+from tflopt.errors import Malformed, Refusal
 from tflopt.ir import Array, Dim, Kind, Op, Tensor
 
 
@@ -28,7 +28,7 @@ def pairs(op: Op, index: int) -> list[tuple[Dim, Dim]]:
 def axis_option(op: Op, rank: int) -> int:
     axis: int = op.options["axis"]
     if not -rank <= axis < rank:
-        raise Refusal("an axis is out of range")
+        raise Malformed("an axis is out of range")
     return axis % rank
 
 

@@ -1,6 +1,6 @@
 """Output shapes from operands and options. Each function refuses what it cannot know."""
 
-from tflopt.errors import Refusal
+from tflopt.errors import Malformed, Refusal
 from tflopt.ir import Dim, DType, Kind, Op, Shape, dims
 from tflopt.ir.perms import permute
 from tflopt.ops.operands import axis_option, pairs, reduced_axes, sizes, split_axis
@@ -97,7 +97,7 @@ def expand_dims(op: Op) -> list[Shape]:
 
 def transpose(op: Op) -> list[Shape]:
     if sorted(op.perm) != list(range(op.input.rank)):
-        raise Refusal("the permutation is not one")
+        raise Malformed("the permutation is not one")
     return [permute(op.input.shape, op.perm)]
 
 

@@ -46,6 +46,9 @@ class Spec:
     """Every runtime applies a fused clamp. Some other operators have the field and ignore it."""
     weights: Weights | None = None
     side_effects: bool = False
+    circle_only: bool = False
+    trusts_file: bool = False
+    """The kernel takes a result's shape from the file, if that states a static one."""
     cost: int = 1
     """Rough work for each element, in multiply-accumulates. Layers with weights are counted."""
 

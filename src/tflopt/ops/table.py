@@ -136,7 +136,7 @@ TABLE: dict[Kind, Spec] = {
     Kind.SQUEEZE: _reshape(shapes.squeeze, options={"squeeze_dims": None}),
     Kind.EXPAND_DIMS: _reshape(shapes.expand_dims),
     Kind.TRANSPOSE: _copy(shapes.transpose, values.transpose),
-    Kind.SLICE: _copy(sliced_shape, values.sliced),
+    Kind.SLICE: _copy(sliced_shape, values.sliced, trusts_file=True),
     Kind.STRIDED_SLICE: _copy(sliced_shape, values.sliced, options=_MASKS | {"offset": False}),
     Kind.CONCATENATION: _copy(
         shapes.concatenation, values.concatenation, data=None, options=_NO_ACTIVATION
@@ -195,12 +195,12 @@ TABLE: dict[Kind, Spec] = {
     Kind.L2_NORMALIZATION: Spec(shapes.same, options=_NO_ACTIVATION),
     Kind.LOCAL_RESPONSE_NORMALIZATION: Spec(shapes.same),
     Kind.CUMSUM: Spec(shapes.same, options={"exclusive": False, "reverse": False}),
-    Kind.TOPK_V2: Spec(shapes.top_k),
+    Kind.TOPK_V2: Spec(shapes.top_k, trusts_file=True),
     Kind.UNIDIRECTIONAL_SEQUENCE_LSTM: Spec(shapes.sequence_lstm),
     # Circle's own
-    Kind.INSTANCE_NORM: Spec(shapes.same, options=_NO_ACTIVATION, cost=5),
-    Kind.RMS_NORM: Spec(shapes.same, cost=3),
-    Kind.ROPE: Spec(shapes.same, options={"mode": "GPT_NEOX"}, data=None, cost=3),
+    Kind.INSTANCE_NORM: Spec(shapes.same, options=_NO_ACTIVATION, cost=5, circle_only=True),
+    Kind.RMS_NORM: Spec(shapes.same, cost=3, circle_only=True),
+    Kind.ROPE: Spec(shapes.same, options={"mode": "GPT_NEOX"}, data=None, cost=3, circle_only=True),
     # Shapes
     Kind.SHAPE: Spec(shapes.shape, options={"out_type": "INT32"}, dtype="out_type", cost=0),
     Kind.RANK: Spec(shapes.scalar, dtype=DType.INT32, cost=0),

@@ -24,6 +24,7 @@ _FORMS = {
     "x+": "CONCATENATION PACK ADD_N",
 }
 _FORM_OF = {Kind[name]: form for form, names in _FORMS.items() for name in names.split()}
+_POSITIVE_OPTIONS = ("stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor")
 _SEVERAL_RESULTS = (Kind.SPLIT, Kind.SPLIT_V, Kind.UNPACK, Kind.TOPK_V2)
 
 
@@ -36,6 +37,8 @@ def defect(op: Op) -> str | None:
         return "has the wrong number or type of operands"
     if not op.outputs or (len(op.outputs) > 1 and op.kind not in _SEVERAL_RESULTS):
         return f"has {len(op.outputs)} results"
+    if small := [name for name in _POSITIVE_OPTIONS if op.options.get(name, 1) < 1]:
+        return f"has a {small[0]} of {op.options[small[0]]}"
     weights = spec_of(op).weights
     filter_rank = 2 if op.kind is Kind.FULLY_CONNECTED else 4
     if (

@@ -1,6 +1,7 @@
 """Applies a set of rules until nothing changes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from tflopt.errors import Refusal, TfloptError
 from tflopt.ir import Graph, Kind, Op, Tensor
@@ -11,7 +12,7 @@ from tflopt.rewrite.session import Rewrite, Session
 
 DEAD_CODE = "(dead code)"
 
-_ByKind = dict[Kind, list[Editor]]
+_ByKind = Callable[[Kind], list[Editor]]
 
 _MOST_SWEEPS = 200
 _SPARE_GENERATIONS = 100
@@ -27,7 +28,7 @@ def run_step(session: Session, step: Step) -> None:
     local = [edit for edit in editors if edit.selected.rule.scope is Scope.OP]
     patterns = [edit for edit in local if edit.selected.rule.stage is Stage.RECOGNIZE]
     groups = [[edit] for edit in editors if edit not in local]
-    on_revisit = {} if step.once else _by_kind(local)
+    on_revisit = _by_kind([] if step.once else local)
     if step.once or step.single_sweep:
         for group in (local, *groups):
             _sweep(session, group, on_revisit)
@@ -59,11 +60,7 @@ def _sweep(session: Session, group: list[Editor], on_revisit: _ByKind) -> bool:
 
 
 def _by_kind(editors: list[Editor]) -> _ByKind:
-    by_kind: _ByKind = {}
-    for edit in editors:
-        for kind in edit.selected.rule.kinds:
-            by_kind.setdefault(kind, []).append(edit)
-    return by_kind
+    return cache(lambda kind: [edit for edit in editors if kind in edit.selected.rule.kinds])
 
 
 def remove_dead_code(session: Session) -> None:
@@ -85,7 +82,7 @@ def _run_wide_rule(edit: Editor) -> None:
 
 def _run_worklist(session: Session, graph: Graph, first: _ByKind, on_revisit: _ByKind) -> None:
     """Goes through the graph in order, and after each change through its neighbours first."""
-    waiting = {op: first[op.kind] for op in reversed(graph.ops) if op.kind in first}
+    waiting = {op: first(op.kind) for op in reversed(graph.ops) if first(op.kind)}
     generations: dict[Op, int] = {}
     oldest = len(graph.ops) + _SPARE_GENERATIONS
     while waiting:
@@ -105,9 +102,7 @@ def _run_worklist(session: Session, graph: Graph, first: _ByKind, on_revisit: _B
             if generations.get(op, 0) > oldest:
                 raise _cycle(session)
             nearby = [*_neighbours(op.inputs + outputs), *reversed(added)]
-            waiting |= {
-                other: on_revisit[other.kind] for other in nearby if other.kind in on_revisit
-            }
+            waiting |= {other: on_revisit(other.kind) for other in nearby if on_revisit(other.kind)}
             break
 
 

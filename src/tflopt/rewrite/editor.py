@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from tflopt.errors import Refusal
-from tflopt.ir import Graph, Kind, Model, Op, Tensor
+from tflopt.ir import Format, Graph, Kind, Model, Op, Tensor
 from tflopt.ir.perms import invert
 from tflopt.ops import spec_of
 from tflopt.rewrite.builder import Builder
@@ -103,7 +103,10 @@ class Editor:
             if reason := Change([reader], [joined]).newly_refused(session.target.obstacle):
                 raise Refusal(reason)
         limits = session.target.limits
-        if breach := change.newly_refused(limits.refusal):
+        must_go = session.output_format is Format.TFLITE and any(
+            spec_of(op).circle_only for op in impact.removed
+        )
+        if not must_go and (breach := change.newly_refused(limits.refusal)):
             raise Refusal(breach)
         if session.settings.level < 3 and not (rule.may_grow or named):
             impact.refuse_growth()
@@ -132,10 +135,21 @@ def _checked(wanted: Mapping[Tensor, Tensor], b: Builder) -> dict[Tensor, Tensor
             if old.producer.kind is Kind.RESHAPE and old.producer.input is new:
                 raise Refusal("an output needs a tensor of its own")
             new = b.copy(new)
+        if old.is_output and _would_mislead(old, new):
+            raise Refusal("the file states a stale shape for the output")
         pairs[old] = new
         if old.is_output:
             taken.add(new)
     return pairs
+
+
+def _would_mislead(old: Tensor, new: Tensor) -> bool:
+    """Whether the producer of `new` would believe a wrong shape that the file states for `old`."""
+    if not (new.producer and spec_of(new.producer).trusts_file and "shape" in old.stored):
+        return False
+    is_open = -1 in old.stored.get("shape_signature", ())
+    stated = tuple(old.stored["shape"].tolist())
+    return bool(stated) and not is_open and stated != old.shape
 
 
 def _adopt_callees(model: Model, op: Op) -> None:
@@ -152,6 +166,8 @@ def _take_place(graph: Graph, old: Tensor, new: Tensor, b: Builder, is_staged: b
         graph.redirect(old, new)
         return old
     _trace_origin(new, old, b)
+    if _would_mislead(old, new):
+        old.forget_stored_shape()
     graph.swap_producers(old, new)
     graph.redirect(new, old)
     old.sizes = new.sizes

@@ -3,11 +3,12 @@
 import numpy as np
 
 from tflopt.ir import Array, Kind, Op, Tensor, dims
+from tflopt.ops import kinds_where
 from tflopt.passes.norms.simplify import inverse_root, mean_square
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 
 EXPAND_CIRCLE_OPS = "expand_circle_ops"
-EXPANDABLE = (Kind.INSTANCE_NORM, Kind.RMS_NORM, Kind.ROPE)
+EXPANDABLE = kinds_where(lambda spec: spec.circle_only)
 
 _SAFE_EPSILON = 0.99e-5
 """x * scale - mean * scale is faster than centring x, but cancels where a smaller epsilon lets
