@@ -70,6 +70,15 @@ def test_one_failure_does_not_stop_a_release(jobs, listing, tmp_path):
     assert totals == {"first.tflite": 3, "last.tflite": 5}
 
 
+def test_a_worker_that_dies_fails_only_its_entry(listing, source):
+    (listing.parent / "recipes").mkdir()
+    (listing.parent / "recipes/fatal.py").write_text("import os\nos._exit(9)")
+    listing.write_text("Add(fatal)\nAdd(in)")
+    first, second = tflopt("recipes", listing, "--jobs", 2, status=1).stdout.splitlines()
+    assert first.endswith("recipes.txt:1: its process crashed or was killed")
+    assert second.startswith("ok    in")
+
+
 def test_results_never_overwrite_the_models(listing, source):
     listing.write_text("Add(in PASS remove_redundant_transpose)")
     assert "overwrite" in tflopt("recipes", listing, "--out", source.parent, status=2).stdout

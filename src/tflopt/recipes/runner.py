@@ -1,9 +1,12 @@
 """Runs entries: builds, optimizes, verifies and checks each."""
 
 import multiprocessing
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from functools import cache
 from itertools import repeat
 from pathlib import Path
@@ -15,6 +18,7 @@ from tflopt.plugins import load_plugins
 from tflopt.recipes.listing import Entry
 from tflopt.recipes.subjects import subjects_of
 from tflopt.runtime.child import Child
+from tflopt.signals import exit_on_signals
 
 
 class Outcome(NamedTuple):
@@ -32,11 +36,19 @@ def run_entries(
         with Child() as child:
             yield from (run_entry(entry, out, child) for entry in entries)
         return
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), load_plugins, (plugins,))
+    done = 0
     try:
-        yield from pool.map(_run_in_worker, entries, repeat(out))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        with _workers(jobs, plugins) as pool:
+            for outcome in pool.map(_run_in_worker, entries, repeat(out)):
+                done += 1
+                yield outcome
+    except BrokenProcessPool:
+        if len(entries) == 1:
+            yield Outcome(entries[0], 1, f"{entries[0].place}: its process crashed or was killed")
+            return
+        # Any entry that was running may be the cause, so the first of them runs alone.
+        for part in (entries[done : done + 1], entries[done + 1 :]):
+            yield from run_entries(part, out, jobs, plugins)
 
 
 def run_entry(entry: Entry, out: Path | None, child: Child) -> Outcome:
@@ -63,6 +75,23 @@ def _run(entry: Entry, out: Path | None, scratch: Path, child: Child) -> Iterato
         yield f"{counts}, {'; '.join(str(result.verdict).splitlines())}"
 
 
+@contextmanager
+def _workers(jobs: int, plugins: tuple[Path, ...]) -> Iterator[ProcessPoolExecutor]:
+    context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
+    with ProcessPoolExecutor(jobs, context, _start_worker, (plugins,)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in set(multiprocessing.active_children()).difference(others):
+                worker.terminate()
+            raise
+
+
+def _start_worker(plugins: tuple[Path, ...]) -> None:
+    load_plugins(plugins)
+    exit_on_signals()
+
+
 @cache
 def _worker_child() -> Child:
     """It ends with the worker, when its input closes."""
@@ -70,4 +99,8 @@ def _worker_child() -> Child:
 
 
 def _run_in_worker(entry: Entry, out: Path | None) -> Outcome:
-    return run_entry(entry, out, _worker_child())
+    try:
+        return run_entry(entry, out, _worker_child())
+    except SystemExit:  # The pool would catch it, and go on with the next entry.
+        _worker_child().close()
+        os._exit(1)
