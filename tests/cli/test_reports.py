@@ -9,7 +9,7 @@ from support.command import tflopt
 from support.samples import wasteful_model
 from tflopt.formats import dumps, load
 from tflopt.ir import Format, Kind
-from tflopt.recipes import Sketch
+from tflopt.recipes import Sketch, int8
 
 NASTY = '<script>alert("x")</script>\\N&amp;\x1b[31m\n'
 SCHEMA = Path(__file__).parents[2] / "docs/reports.md"
@@ -76,6 +76,25 @@ def test_graphs_are_dumped_around_each_pass_and_change_nothing(source, out, tmp_
     assert "CONV_2D + RELU" in models[1].with_suffix(".dot").read_text()
     assert_same_results(source.read_bytes(), models[1].read_bytes())
     assert out.read_bytes() == plain == models[-1].read_bytes()
+
+
+def test_dumps_replace_those_of_an_earlier_run_and_nothing_else(source, out, tmp_path):
+    folder = tmp_path / "graphs"
+    tflopt(source, out, "--dump-graphs", folder, "--no-verify")
+    tflopt(folder / "000-loaded.tflite", out, "--dump-graphs", folder, status=2)
+    for name in ("007-mine.dot", "007-mine.tflite"):
+        (folder / name).write_text("digraph {}")
+    tflopt(source, out, "--dump-graphs", folder, "--no-verify", "-O0")
+    assert sorted(path.stem for path in folder.iterdir()) == ["000-loaded"] * 2 + ["007-mine"] * 2
+
+
+def test_a_scale_that_is_no_number_is_null(source, out, tmp_path):
+    m = Sketch()
+    x = m.input((1, 4))
+    x.dtype, x.quant = int8(float("inf"))
+    source.write_bytes(dumps(m.model(m.op(Kind.DEQUANTIZE, x)), Format.TFLITE))
+    tflopt(source, out, "-O0", "--no-verify", "--report", tmp_path / "r.json")
+    assert json.loads((tmp_path / "r.json").read_text())["after"]["inputs"][0]["scale"] is None
 
 
 def test_inspect_lists_the_interface_and_exactly_the_passes_that_apply(source, out):

@@ -3,7 +3,14 @@
 from tflopt import __version__
 from tflopt.options import Options
 from tflopt.pipeline import Result
-from tflopt.report.figures import Data, load_with_shapes, model_data, refused_data, tensor_data
+from tflopt.report.figures import (
+    Data,
+    finite,
+    load_with_shapes,
+    model_data,
+    refused_data,
+    tensor_data,
+)
 from tflopt.rewrite.session import Rewrite, Session
 
 SCHEMA_VERSION = 1
@@ -25,7 +32,7 @@ def report_data(result: Result) -> Data:
         "interface_changes": interface_data(result.session),
         "notes": result.session.model.notes,
         "refused": refused_data(result.refused),
-        "verdict": verdict and verdict.as_data() | {"summary": str(verdict)},
+        "verdict": verdict and finite(verdict.as_data()) | {"summary": str(verdict)},
     }
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tflopt.ir import DType, Graph, Model, Op, Tensor, dims
 from tflopt.text import printable
 
+DOT_HEADER = "digraph tflopt {"
+
 
 class _Node(NamedTuple):
     key: str
@@ -21,7 +23,7 @@ class _Edge(NamedTuple):
 
 
 def dot(model: Model) -> str:
-    lines = ["digraph model {", "  node [shape=box];"]
+    lines = [DOT_HEADER, "  node [shape=box];"]
     for number, graph in enumerate(model.graphs):
         nodes, edges = _layout(graph, f"g{number}")
         lines += [f"  subgraph cluster_{number} {{", f"    label={_dot_text([graph.name])};"]

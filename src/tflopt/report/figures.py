@@ -1,6 +1,7 @@
 """A model as plain data, for reports and for `inspect`."""
 
 import hashlib
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ def tensor_data(tensor: Tensor) -> Data:
         "name": tensor.name,
         "type": tensor.dtype.value,
         "shape": list(dims.signature(tensor.shape)) if tensor.ranked else None,
-        "scale": quant.scale if quant and is_per_tensor else None,
+        "scale": finite(quant.scale) if quant and is_per_tensor else None,
         "zero_point": quant.zero_point if quant and is_per_tensor else None,
     }
 
@@ -53,6 +54,15 @@ def model_data(model: Model, path: Path) -> Data:
         "inputs": [tensor_data(tensor) for tensor in model.main.inputs],
         "outputs": [tensor_data(tensor) for tensor in model.main.outputs],
     }
+
+
+def finite(data: Any) -> Any:
+    """With null for NaN and the infinities, which JSON lacks."""
+    if isinstance(data, dict):
+        return {key: finite(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [finite(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
 
 
 def refused_data(refused: list[Refused]) -> list[Data]:
