@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from support import assert_same_results
@@ -6,7 +8,9 @@ from tflopt import api
 from tflopt.errors import ExpectationError, InputError, ModelsDifferError, UsageError
 
 
-@pytest.mark.parametrize("given", [str, lambda p: p, lambda p: p.read_bytes(), api.load])
+@pytest.mark.parametrize(
+    "given", [str, Path, Path.read_bytes, lambda p: bytearray(p.read_bytes()), api.load]
+)
 def test_paths_bytes_and_models_are_optimized_alike(given, source, out):
     model, report = api.optimize(given(source), skip=["fuse_activation_function"])
     api.save(model, out)
@@ -35,3 +39,25 @@ def test_failures_are_typed():
         api.optimize(wasteful_bytes(), levle=1)
     with pytest.raises(ExpectationError):
         api.optimize(wasteful_bytes(), max_ops=1)
+
+
+@pytest.mark.parametrize(
+    "options", [{"format": "onnx"}, {"max_runtime": "2.9"}, {"max_size": "1MB"}, {"max_rank": 0}]
+)
+def test_a_value_of_the_wrong_kind_is_wrong_usage(options):
+    with pytest.raises(UsageError, match=next(iter(options))):
+        api.optimize(wasteful_bytes(), **options)
+
+
+def test_none_means_the_default():
+    report = api.optimize(wasteful_bytes(), passes=None, renames=None, verify=None).report
+    assert (report["after"]["operators"], report["verdict"]["status"]) == (2, "verified")
+
+
+def test_a_plugin_that_fails_leaves_nothing_behind(tmp_path):
+    plugin = tmp_path / "plugin.py"
+    plugin.write_text("from tflopt.rewrite import declare\ndeclare('half', 'Has no rule.')")
+    with pytest.raises(UsageError, match="a rule for 'half'"):
+        api.optimize(wasteful_bytes(), plugins=plugin)
+    with pytest.raises(UsageError, match="no pass 'half'"):
+        api.optimize(wasteful_bytes(), passes="half")

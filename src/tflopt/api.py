@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from tflopt import formats
+from tflopt.errors import UsageError
 from tflopt.ir import Format, Model
 from tflopt.options import Choices, Options
 from tflopt.pipeline import optimizing
@@ -18,7 +19,8 @@ from tflopt.verify import verify as verify_files
 
 __all__ = ["Model", "Optimized", "Verdict", "load", "optimize", "save", "to_bytes", "verify"]
 
-Source = str | os.PathLike[str] | bytes | Model
+Content = bytes | bytearray | memoryview
+Source = str | os.PathLike[str] | Content | Model
 
 
 class Optimized(NamedTuple):
@@ -27,13 +29,17 @@ class Optimized(NamedTuple):
     """What `--report` writes as JSON."""
 
 
-def load(source: str | os.PathLike[str] | bytes) -> Model:
-    return formats.loads(source) if isinstance(source, bytes) else formats.load(Path(source))
+def load(source: str | os.PathLike[str] | Content) -> Model:
+    if isinstance(source, Content):
+        return formats.loads(bytes(source))
+    return formats.load(Path(source))
 
 
 def optimize(source: Source, *, format: str | None = None, **choices: Unpack[Choices]) -> Optimized:
     """Gives a new, verified model, for the `format` "tflite" or "circle" or else the source's."""
     options = Options.of(**choices)
+    if format not in (None, *Format):
+        raise UsageError(f"there is no format '{format}'; try {', '.join(Format)}")
     with _scratch() as folder:
         path = _as_file(source, folder / "source")
         destination = folder / (f"result.{Format(format)}" if format else "result")
@@ -70,8 +76,8 @@ def _scratch() -> Iterator[Path]:
 def _as_file(source: Source, spare: Path) -> Path:
     if isinstance(source, Model):
         save(source, spare)
-    elif isinstance(source, bytes):
-        formats.loads(source)  # So that an error does not name the scratch file.
+    elif isinstance(source, Content):
+        load(source)  # So that an error does not name the scratch file.
         spare.write_bytes(source)
     else:
         return Path(source)

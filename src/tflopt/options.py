@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 from tflopt.budgets import Budget, Expectation, find_kind
 from tflopt.edits import Edits
 from tflopt.errors import UsageError
 from tflopt.plugins import load_plugins
-from tflopt.rewrite.plan import Plan, make_plan
+from tflopt.rewrite.plan import Plan, find_pass, make_plan
+from tflopt.rewrite.rules import Effect
 from tflopt.rewrite.session import Settings
 from tflopt.targets import TARGETS, Limits
 
@@ -64,6 +66,9 @@ class Options:
         if unknown := choices.keys() - Choices.__annotations__.keys():
             raise UsageError(f"there is no option '{min(unknown)}'")
 
+        choices = cast(Choices, {k: value for k, value in choices.items() if value is not None})
+        _check_numbers(choices)
+
         def listed(name: str) -> tuple[Any, ...]:
             value: Any = choices.get(name, ())
             return (value,) if isinstance(value, str | Path) else tuple(value)
@@ -113,6 +118,22 @@ class Options:
         if self.inputs and not self.verify:
             raise UsageError("--inputs is for verification, which --no-verify switches off")
         passes = self.passes
+        if self.settings.input_shapes and "freeze_shapes" in self.skip:
+            raise UsageError("--input-shape is for freeze_shapes, which --skip switches off")
         if self.settings.input_shapes and "freeze_shapes" not in passes:
             passes = ("freeze_shapes", *passes)
+        if self.settings.only_io and all(find_pass(p).effect < Effect.INTERFACE for p in passes):
+            raise UsageError("--only-io limits interface passes, and none is named")
         return make_plan(self.effective_level, passes, self.skip, self.target)
+
+
+def _check_numbers(choices: Mapping[str, Any]) -> None:
+    """The command line has parsed these. A program may pass the text that it would type there."""
+    for name, least in {"max_rank": 1, "max_arena": 0, "max_size": 0, "max_ops": 0}.items():
+        if not isinstance(value := choices.get(name, least), Real) or value < least:
+            raise UsageError(f"{name} must be a number of at least {least}, not {value!r}")
+    match choices.get("max_runtime"):
+        case None | tuple([int(), int()]):
+            pass
+        case other:
+            raise UsageError(f"max_runtime must be a tuple such as (2, 9), not {other!r}")

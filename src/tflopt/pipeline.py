@@ -6,10 +6,11 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tflopt.edits.names import ends_named
 from tflopt.errors import ExpectationError
 from tflopt.formats import dump, format_for, load, replacing
 from tflopt.ir import Format, Model
@@ -18,7 +19,7 @@ from tflopt.options import Options
 from tflopt.passes import PASSES
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS, EXPANDABLE
 from tflopt.rewrite.engine import run_plan
-from tflopt.rewrite.plan import Plan, Step, make_plan
+from tflopt.rewrite.plan import Plan, Step, describe_skips, make_plan
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
 from tflopt.targets import TARGETS, Refused
@@ -95,8 +96,14 @@ def optimizing(
         output_format = format_for(destination, model.format)
         draft = stack.enter_context(replacing(destination))
         if options.edits:
-            source = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "edited"
+            # Beside OUT, because a model may not fit in the system's temporary folder.
+            scratch = tempfile.TemporaryDirectory(prefix=draft.name, dir=draft.parent)
+            source = Path(stack.enter_context(scratch)) / "edited"
             model = _edited(model, options, source)
+        for name in options.settings.only_io:
+            ends_named(model, name)
+        if options.skip:
+            model.notes += describe_skips(replace(options, skip=()).plan(), options.skip)
         enter("rewriting")
         session = rewrite(model, output_format, options, child, plan, watchers)
         enter("writing")

@@ -32,6 +32,18 @@ def _load_file(path: Path) -> None:
 
 
 def _load(name: str, execute: Callable[[], object]) -> None:
+    """A plugin that fails leaves nothing behind."""
+    passes, rules = dict(PASSES), list(RULES)
+    try:
+        _register(name, execute)
+    except UsageError:
+        PASSES.clear()
+        PASSES.update(passes)
+        RULES[:] = rules
+        raise
+
+
+def _register(name: str, execute: Callable[[], object]) -> None:
     try:
         execute()
     except Exception as error:

@@ -67,6 +67,19 @@ def test_a_description_of_the_interface_is_dropped_once_wrong(args, is_kept, sou
     assert load(out).archive.namelist() == ["labels"]
 
 
+def test_a_description_of_the_interface_is_named_when_a_pass_outdates_it(source, out):
+    source.write_bytes(with_metadata(wasteful_bytes(), "TFLITE_METADATA", b"x"))
+    assert "'TFLITE_METADATA' was kept" in tflopt(source, out, "--nchw_to_nhwc_input_shape").stderr
+    assert "TFLITE_METADATA" not in tflopt(source, out).stderr
+
+
+@needs_shared
+def test_a_given_shape_holds_beside_only_io(out):
+    options = "--input-shape input_1=1,16,16,3 --only-io Identity --nchw_to_nhwc_output_shape"
+    tflopt(SHARED / "models/dilated_conv_dynamic.tflite", out, *options.split())
+    assert load(out).main.inputs[0].shape == (1, 16, 16, 3)
+
+
 def test_renaming_reaches_tensors_and_signatures(source, out):
     tflopt(source, out, "--rename", "image=y0", "--rename", "y0=image")
     assert signatures(out) == {"serve": {"inputs": ["y0"], "outputs": ["image"]}}

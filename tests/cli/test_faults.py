@@ -84,6 +84,35 @@ def test_a_signal_while_writing(number, source, out, untouched, plugin):
     assert not any(Path("/proc", pid).exists() for pid in children)
 
 
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_the_job_is_done_although_nobody_can_read_the_summary(redirection, source, out):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, source, out, "--no-verify"]
+    assert (subprocess.run(command).returncode, out.exists()) == (0, True)
+
+
+def test_data_that_cannot_be_written():
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run([*COMMAND, "passes"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert run.returncode == 1
+    assert run.stderr == "tflopt: cannot write to stdout: No space left on device\n"
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)]
+)
+def test_a_signal_stops_parallel_recipes(send, number, source, plugin):
+    plugin.write_text(STALLING.format(seconds=60))
+    listing, kept = source.with_name("recipes.txt"), source.with_name("kept")
+    listing.write_text("Add(in) Add(in.tflite) Add(./in)")
+    command = [*COMMAND, "recipes", listing, "--out", kept, "--jobs", "2", "--plugin", plugin]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as process:
+        assert process.stdout.read(16).count("writing") == 2
+        send(process.pid, number)
+        assert process.communicate(timeout=30) == ("", "")
+    assert (process.returncode, list(kept.iterdir())) == (128 + number, [])
+
+
 def test_a_wrong_rewrite(source, out, untouched, plugin):
     plugin.write_text(
         "from tflopt.ir import Kind\n"

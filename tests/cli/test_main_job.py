@@ -58,6 +58,8 @@ def test_a_real_model_gives_the_same_bytes_under_any_hash_seed(tmp_path):
         ("--skip fuse_activation_function", 1, 0),
         ("-O1 --pass remove_redundant_transpose", 0, 0),
         ("--recipe one_O1", 0, 0),
+        ("--legalize", 1, 2),
+        ("--remove-redundant-transpose --no_verify --max_ops 3", 1, 0),
     ],
 )
 def test_options_select_the_passes(args, relus, transposes, source, out):
@@ -89,6 +91,12 @@ def test_naming_a_pass_switches_off_its_inverse(source, out):
         ("--input-shape 1,2", "NAME=1,224,224,3"),
         ("--report r.txt", ".json or .html"),
         ("-O7", "0<=x<=3"),
+        ("--pass fuse_bcq", "Samsung's own runtime"),
+        ("--only-io image", "none is named"),
+        ("--nchw_to_nhwc_input_shape --only-io imag", "did you mean 'image'"),
+        ("--input-shape image=1,8,8,3 --skip freeze_shapes", "which --skip switches off"),
+        ("--rename image=a --rename image=b", "both as 'a' and as 'b'"),
+        ("--recipes list.txt", "needs --recipe NAME"),
     ],
 )
 def test_wrong_usage_is_explained(args, said, source, out):
@@ -126,6 +134,37 @@ def test_in_may_be_out_through_a_link_and_keeps_its_mode(source, out):
     tflopt(source, out)
     assert out.is_symlink()
     assert (counts(source).total(), stat.S_IMODE(source.stat().st_mode)) == (2, 0o640)
+
+
+def test_a_folder_is_no_out(source):
+    assert "names a folder" in tflopt(source, f"{source.parent}/new/", status=2).stderr
+
+
+def test_a_mistyped_command_is_not_taken_for_a_model(source, monkeypatch):
+    monkeypatch.chdir(source.parent)
+    assert "did you mean 'inspect'" in tflopt("inspct", source, status=2).stderr
+    tflopt(source.rename("inspct"), "verify", "-O0", "--no-verify")
+    tflopt("--", "verify", "again")
+    assert counts(source.with_name("again")).total() == 2
+
+
+def test_a_path_that_is_no_utf8_is_verified_in_full(source):
+    odd = source.rename(source.with_name(os.fsdecode(b"caf\xe9.tflite")))
+    assert "regions, 1 output" in tflopt(odd, odd).stderr
+
+
+@pytest.mark.parametrize(
+    ("skip", "said"),
+    [
+        ("fold_cast", "has no effect: none of its rules was selected"),
+        ("fuse_add_with_conv", "also switches off rules of fuse_batchnorm_with_conv"),
+        ("remove_redundant_transpose", None),
+    ],
+)
+def test_a_skip_that_does_less_or_more_than_its_name_is_noted(skip, said, source, out):
+    lines = tflopt(source, out, "--skip", skip, "--no-verify").stderr.splitlines()
+    notes = [line for line in lines if "--skip" in line]
+    assert notes == ([f"note: --skip {skip} {said}"] if said else [])
 
 
 def test_passes_are_listed():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from tflopt.cli.output import show
 from tflopt.cli.params import PATH
 from tflopt.text import printable
 
@@ -35,9 +36,9 @@ def bench(
         entries = [asdict(latency) for latency in latencies]
         for entry, times in zip(entries, profiles, strict=False):
             entry["profile"] = [asdict(time) for time in times]
-        click.echo(json.dumps(entries, indent=2))
+        show(json.dumps(entries, indent=2))
         return
     lines = list(latency_lines(latencies))
     for path, times in zip(paths, profiles, strict=False):
         lines += ["", f"{path}, each operator run alone:", *profile_lines(times)]
-    click.echo("\n".join(map(printable, lines)))
+    show("\n".join(map(printable, lines)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tflopt.cli.output import show
 from tflopt.cli.params import PATH, complete_target, plugin_option
 from tflopt.text import printable
 
@@ -26,4 +27,4 @@ def inspect(path: Path, target: str, as_json: bool, plugins: tuple[Path, ...]) -
 
     found = inspect_model(path, Options(target=target, plugins=plugins))
     lines = [json.dumps(found, indent=2)] if as_json else map(printable, inspection_lines(found))
-    click.echo("\n".join(lines))
+    show("\n".join(lines))

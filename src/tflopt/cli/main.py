@@ -3,8 +3,8 @@
 import atexit
 import gc
 import os
-import signal
-import sys
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,6 +19,7 @@ from tflopt.cli.passes import passes
 from tflopt.cli.recipes import recipes
 from tflopt.cli.verify import verify
 from tflopt.errors import TfloptError
+from tflopt.signals import exit_on_signals
 
 _EXAMPLES = {
     "tflopt in.tflite out.tflite": "The default rewrites, verified.",
@@ -33,6 +34,9 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_main_job = args and args[0] not in (*self.commands, "--help", "-h", "--version")
+        if is_main_job and args[0].isalpha() and not Path(args[0]).exists():
+            for name in get_close_matches(args[0], self.commands, n=1, cutoff=0.8):
+                ctx.fail(f"there is no file or command '{args[0]}'; did you mean '{name}'?")
         return super().parse_args(ctx, ["optimize", *args] if is_main_job else args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
@@ -69,10 +73,7 @@ for command in (bench, inspect, optimize, passes, recipes, verify):
 
 
 def main() -> None:
-    # An exit unwinds the stack, and so removes the draft file and the child process.
-    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
-        if signal.getsignal(signal.Signals[name]) is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(signal.Signals[name], lambda number, frame: sys.exit(128 + number))
+    exit_on_signals()
     # A run makes many objects that live to its end, and hardly a cycle that dies before.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # Nor is there a point in collecting them at the end.

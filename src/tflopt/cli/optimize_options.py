@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tflopt.cli import params
-from tflopt.cli.params import DEFAULT_LIST, PATH
+from tflopt.cli.params import PATH
 
 
 def _option(names: str, metavar: str, text: str, **settings: Any) -> click.Option:
@@ -37,7 +37,7 @@ GROUPS = {
         ),
         _repeated("--skip", "NAME", "Leave this pass out.", shell_complete=params.complete_pass),
         _option("--recipe", "NAME", "Run the passes on NAME's line in the list, or one_O1."),
-        _option("--recipes", "FILE", "That list; ./recipes.txt.", type=PATH, default=DEFAULT_LIST),
+        _option("--recipes", "FILE", "That list; ./recipes.txt.", type=PATH),
         _repeated("--plugin plugins", "FILE", "Load your own passes.", type=PATH),
     ],
     "Fit a device": [

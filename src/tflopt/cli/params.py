@@ -8,7 +8,16 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+
+class _OutputFile(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).endswith("/"):  # `Path` would drop the slash, and so name a file.
+            self.fail(f"'{value}' names a folder; give the file's name", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 PATH = click.Path(path_type=Path, readable=False)
+OUTPUT_FILE = _OutputFile(path_type=Path, readable=False)
 DEFAULT_LIST = Path("recipes.txt")
 
 plugin_option = click.option(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tflopt.cli.output import show
 from tflopt.cli.params import plugin_option
 
 
@@ -22,8 +23,8 @@ def passes(as_json: bool, plugins: tuple[Path, ...]) -> None:
         for name, entry in sorted(PASSES.items())
     ]
     if as_json:
-        click.echo(json.dumps(entries, indent=2))
+        show(json.dumps(entries, indent=2))
         return
     width = max(map(len, PASSES))
     for entry in entries:
-        click.echo(f"{entry['name']:<{width}}  {entry['effect']:<9}  {entry['summary']}")
+        show(f"{entry['name']:<{width}}  {entry['effect']:<9}  {entry['summary']}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from tflopt.cli.output import say
+from tflopt.cli.output import say, show
 from tflopt.cli.params import DEFAULT_LIST, PATH, plugin_option
 from tflopt.text import printable
 
@@ -28,7 +28,7 @@ def recipes(
     chosen = [find_entry(entries, name, path) for name in dict.fromkeys(names or entries)]
     failures = []
     for entry, status, message in run_entries(chosen, out, jobs, plugins):
-        click.echo(printable(f"{'FAIL' if status else 'ok':<4}  {entry.name}: {message}"))
+        show(printable(f"{'FAIL' if status else 'ok':<4}  {entry.name}: {message}"))
         failures += [status] if status else []
     say(f"{len(chosen) - len(failures)} passed, {len(failures)} failed")
     raise click.exceptions.Exit(failures[0] if failures else 0)

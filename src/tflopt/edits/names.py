@@ -20,14 +20,14 @@ def tensors_named(model: Model, name: str, among: Iterable[Tensor], what: str) -
     raise UsageError(f"the model has no {what} '{name}'{hint}")
 
 
+def ends_named(model: Model, name: str) -> list[Tensor]:
+    ends = [tensor for graph in model.entry_graphs for tensor in graph.inputs + graph.outputs]
+    return tensors_named(model, name, ends, "input or output")
+
+
 def rename(model: Model, names: Mapping[str, str]) -> None:
     """Both the tensor and its signatures get the new name. All change at once, so two can swap."""
-    interface = [tensor for graph in model.entry_graphs for tensor in graph.inputs + graph.outputs]
-    renamed = {
-        tensor: new
-        for old, new in names.items()
-        for tensor in tensors_named(model, old, interface, "input or output")
-    }
+    renamed = {tensor: new for old, new in names.items() for tensor in ends_named(model, old)}
     for tensor, new in renamed.items():
         model.note(f"'{tensor.name}' is now called '{new}'")
         tensor.name = new

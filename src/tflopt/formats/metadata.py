@@ -44,6 +44,15 @@ def drop_stale_metadata(
             model.note(f"the metadata '{name}' is not known to tflopt, and was kept as it is")
 
 
+def note_stale_description(model: Model) -> None:
+    """For inputs and outputs that changed in their places. Its labels and names still hold."""
+    if _INTERFACE in dict(model.metadata):
+        model.note(
+            f"the metadata '{_INTERFACE}' was kept; its value ranges, normalization and axes "
+            "still describe the old inputs and outputs"
+        )
+
+
 def marks_outside_buffers(model: Model) -> bool:
     return _BUFFER_LOCATION in dict(model.metadata)
 

@@ -24,8 +24,7 @@ _LARGEST = 5
 
 
 def inspect_model(path: Path, options: Options) -> Data:
-    plan = options.plan()
-    by_default = {s.pass_name for step in (*plan.steps, plan.finish) for s in step.rules}
+    by_default = {selected.pass_name for selected in options.plan().selected}
     model = load_with_shapes(path)
     tensors = [tensor for graph in model.graphs for tensor in graph.tensors]
     with Child() as child:

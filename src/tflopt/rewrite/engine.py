@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain, islice
 
-from tflopt.formats import drop_stale_metadata
+from tflopt.formats import drop_stale_metadata, note_stale_description
 from tflopt.ir import Graph, Kind, Model
 from tflopt.ops import spec_of
 from tflopt.ops.inference import infer_shapes
@@ -39,6 +39,8 @@ def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
     run_step(session, finish)
     if session.rewrites:
         drop_stale_metadata(model, loaded_metadata)
+    if any(c.perm or c.before.dtype is not c.after.dtype for c in session.interface_changes):
+        note_stale_description(model)
 
 
 def called_graphs(model: Model) -> set[Graph]:

@@ -1,12 +1,14 @@
 """From a level and pass names to the rules that run, and their order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from tflopt.errors import UsageError
 from tflopt.rewrite.rules import PASSES, RULES, Pass, Rule, Stage
 from tflopt.rewrite.session import Selected
+
+_LEFT_OUT = ("fuse_bcq", "sparsify_", "shuffle_weight_to_16x1float32")
 
 
 class Step(NamedTuple):
@@ -22,8 +24,14 @@ class Plan(NamedTuple):
     finish: Step
     """What runs after everything else, the expansion of Circle's operators included."""
 
+    @property
+    def selected(self) -> list[Selected]:
+        return [selected for step in (*self.steps, self.finish) for selected in step.rules]
+
 
 def find_pass(name: str) -> Pass:
+    if name not in PASSES and name.startswith(_LEFT_OUT):
+        raise UsageError(f"{name} is left out: it makes a weight format for Samsung's own runtime")
     if name not in PASSES:
         nearest = get_close_matches(name, PASSES, n=1, cutoff=0)[0]
         raise UsageError(f"there is no pass '{name}'; did you mean '{nearest}'?")
@@ -62,6 +70,17 @@ def make_plan(level: int, names: Sequence[str], skips: Sequence[str], target: st
     last = staged(Stage.FINISH, Stage.PLAN, chosen(p for p in named if p in single) + repeated)
     last = sorted({s.rule: s for s in last}.values(), key=lambda selected: selected.rule.stage)
     return Plan([step for step in steps if step.rules], Step(last, once=True))
+
+
+def describe_skips(unskipped: Plan, skips: Sequence[str]) -> Iterator[str]:
+    """Where a skip does less or more than its name says."""
+    for name in dict.fromkeys(skips):
+        rules = find_pass(name).rules
+        owners = dict.fromkeys(s.pass_name for s in unskipped.selected if s.rule in rules)
+        if not owners:
+            yield f"--skip {name} has no effect: none of its rules was selected"
+        elif others := [owner for owner in owners if owner not in skips]:
+            yield f"--skip {name} also switches off rules of {', '.join(others)}"
 
 
 def _level_rules(level: int, target: str, taken: set[Rule]) -> list[Selected]:

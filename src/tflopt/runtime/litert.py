@@ -32,7 +32,7 @@ def open_interpreter(source: Source, kernels: Kernels, **options: Any) -> Any:
     if kernels is Kernels.BUILTIN:
         options["experimental_op_resolver_type"] = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     if isinstance(source, Path):
-        return Interpreter(model_path=str(source), **options)
+        return Interpreter(model_path=bytes(source), **options)
     return Interpreter(model_content=source, **options)
 
 

@@ -107,7 +107,8 @@ def read_inputs(path: Path, model: Model) -> dict[Tensor, Array]:
         with np.load(path) as archive:
             arrays = dict(archive)
     except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
-        raise InputError(f"cannot read {path} as an .npz file: {error}") from error
+        reason = getattr(error, "strerror", "it is not what numpy.savez writes for plain arrays")
+        raise InputError(f"cannot read {path} as an .npz file: {reason}") from error
     names = [(tensor.name, tensor) for graph in model.entry_graphs for tensor in graph.inputs]
     names += [alias for entry in model.signatures for alias in entry.inputs]
     known = dict.fromkeys(name for name, _ in names)

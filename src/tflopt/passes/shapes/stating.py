@@ -79,7 +79,8 @@ def _checked(name: str, tensor: Tensor, shape: tuple[int, ...]) -> Shape:
 
 
 def _reshape_inputs(model: Model, edit: Editor, shape_of: Callable[[Tensor], Shape | None]) -> None:
-    only = edit.session.settings.only_io
+    settings = edit.session.settings
+    only = settings.only_io and (*settings.only_io, *settings.input_shapes)
     new_shapes = {
         tensor: shape
         for name, tensor in _named_inputs(model)
