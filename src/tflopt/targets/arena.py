@@ -1,10 +1,11 @@
 """How Micro lays out the planned part of its arena, with or without an offline plan."""
 
 import struct
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
+
+import numpy as np
 
 from tflopt.errors import ExpectationError
 from tflopt.ir import Model, Op, Tensor
@@ -19,7 +20,8 @@ Offsets = Mapping[Tensor, int]
 
 _ONLINE = -1
 _NEVER = (-1, -1)
-_PAGE = 16
+_FAR = np.array([np.iinfo(np.int64).max])
+_HUGE = 1 << 40
 
 
 class Buffer(NamedTuple):
@@ -31,33 +33,28 @@ class Buffer(NamedTuple):
 
 
 class Arena:
-    """Buffers at offsets. They are filed by their steps, so that finding a gap stays cheap."""
+    """Up to `capacity` buffers at their offsets."""
 
-    def __init__(self) -> None:
+    def __init__(self, capacity: int) -> None:
         self.size = 0
-        self._pages: defaultdict[int, list[tuple[int, int, int, int]]] = defaultdict(list)
+        self._count = 0
+        self._columns = np.empty((4, capacity), np.int64)
 
     def put(self, buffer: Buffer, offset: int) -> None:
-        size, first, last, _ = buffer
-        self.size = max(self.size, offset + size)
-        for page in range(first // _PAGE, last // _PAGE + 1):
-            self._pages[page].append((first, last, offset, offset + size))
+        self.size = max(self.size, offset + buffer.size)
+        self._columns[:, self._count] = buffer.first, buffer.last, offset, offset + buffer.size
+        self._count += 1
 
     def lowest_gap(self, buffers: Iterable[Buffer]) -> int:
         """The first offset that is free for each of them."""
-        blocked = [
-            (start - size, end)
-            for size, first, last, _ in buffers
-            for page in range(first // _PAGE, last // _PAGE + 1)
-            for since, until, start, end in self._pages[page]
-            if since <= last and first <= until
-        ]
-        offset = 0
-        for after, end in sorted(blocked):
-            if offset <= after:
-                break
-            offset = max(offset, end)
-        return offset
+        since, until, starts, ends = self._columns[:, : self._count]
+        blocked = [(b.size, ((since <= b.last) & (until >= b.first)).nonzero()) for b in buffers]
+        latest = np.concatenate([starts[others] - size for size, others in blocked] + [_FAR])
+        resumes = np.concatenate([ends[others] for _, others in blocked] + [_FAR])
+        order = latest.argsort(kind="stable")
+        # Before each obstacle, the offset that clears all those below it.
+        offsets = np.maximum.accumulate(np.concatenate([[0], resumes[order[:-1]]]))
+        return int(offsets[(offsets <= latest[order]).argmax()])
 
 
 class Demand:
@@ -81,7 +78,7 @@ class Demand:
 
     def arena_size(self, offsets: Offsets) -> int:
         """Micro puts the largest buffer first, and the later of two equal ones."""
-        arena, online = Arena(), []
+        arena, online = Arena(len(self.buffers) + len(offsets)), []
         for buffer in reversed(self.buffers):
             if buffer.tensor and buffer.tensor in offsets:
                 arena.put(buffer, offsets[buffer.tensor])
@@ -103,7 +100,8 @@ def arena_bytes(tensor: Tensor) -> int:
 
 
 def _aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+    """Capped, so that no declared shape overflows a sum."""
+    return min(-(-size // ALIGNMENT) * ALIGNMENT, _HUGE)
 
 
 def file_tensors(model: Model) -> list[Tensor]:

@@ -1,6 +1,9 @@
 """Checks a plan by acting out an inference. It shares no lifetimes with the planner."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
+
+import numpy as np
 
 from tflopt.errors import Refusal
 from tflopt.ir import Graph, Op, Tensor
@@ -24,9 +27,16 @@ def plan_fault(graph: Graph, order: Sequence[Op], offsets: Offsets) -> str | Non
 
 
 class _Memory:
+    """Cells between the tensors' edges, each stamped with the value that was last written."""
+
     def __init__(self, offsets: Offsets) -> None:
         self._offsets = offsets
-        self._intact: dict[Tensor, tuple[int, int]] = {}
+        ends = {tensor: (start, start + arena_bytes(tensor)) for tensor, start in offsets.items()}
+        edges = {edge: n for n, edge in enumerate(sorted(set(chain(*ends.values()))))}
+        cells = np.zeros(len(edges), np.int64)
+        self._cells = {t: cells[edges[start] : edges[end]] for t, (start, end) in ends.items()}
+        self._stamps: dict[Tensor, int] = {}
+        self._clock = count(1)
 
     def run(self, graph: Graph, order: Sequence[Op]) -> None:
         self.write(graph.inputs)
@@ -35,7 +45,7 @@ class _Memory:
             self.read(op.inputs)
             address = self._offsets.get(op.output) if op.outputs else None
             if is_view(op) and address is not None and self._offsets.get(op.input) == address:
-                self._intact[op.output] = self._intact[op.input]
+                self._stamps[op.output] = self._stamps.get(op.input, -1)
                 continue
             given_up = [t for t in overwritable(op) if self._offsets.get(t) == address]
             self.write(op.outputs)
@@ -45,15 +55,10 @@ class _Memory:
         self.read(graph.outputs)
 
     def write(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors:
-            if (start := self._offsets.get(tensor)) is not None:
-                end = start + arena_bytes(tensor)
-                places = self._intact.items()
-                for lost in [t for t, (low, high) in places if low < end and start < high]:
-                    del self._intact[lost]
-                self._intact[tensor] = start, end
+        for tensor in filter(self._cells.__contains__, tensors):
+            self._cells[tensor][:] = self._stamps[tensor] = next(self._clock)
 
     def read(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors:
-            if tensor in self._offsets and tensor not in self._intact:
+        for tensor in filter(self._cells.__contains__, tensors):
+            if (self._cells[tensor] != self._stamps.get(tensor, -1)).any():
                 raise Refusal(f"'{tensor.name}' is overwritten while it is needed")

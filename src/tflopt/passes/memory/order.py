@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from bisect import insort
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ declare("order_for_memory", "Runs the operators in the order that needs the smal
 _WIDEST_BEAM = 32
 _MOST_STATES = 10_000
 _MOST_CHOICES = 8
+_LEAST_GAIN = 0.995
 
 
 @model_rule("order_for_memory", stage=Stage.FINISH, targets=("micro",))
@@ -31,11 +33,12 @@ def order_operators(model: Model, edit: Editor) -> None:
 
 def best_order(model: Model) -> list[Op]:
     """It searches again from each better order, so that a second run finds nothing."""
-    order = model.main.ops
+    order, arena = model.main.ops, 0
     while better := _Search(model, order).lower_peak():
-        if reachable_arena(model, better) >= reachable_arena(model, order):
+        arena, smaller = arena or reachable_arena(model, order), reachable_arena(model, better)
+        if smaller >= arena * _LEAST_GAIN:
             break
-        order = better
+        order, arena = better, smaller
     return order
 
 
@@ -99,7 +102,7 @@ class _Search:
         rooted.add_edges_from((-1, end) for end in ends)
         return (number for number in nx.dfs_postorder_nodes(rooted, -1) if number >= 0)
 
-    def _follow(self, numbers: Iterator[int] | range) -> _State:
+    def _follow(self, numbers: Iterable[int]) -> _State:
         state = _State(0, self._start, 0)
         for number in numbers:
             state = self._step(state, number)
@@ -115,28 +118,26 @@ class _Search:
 
     def _beam(self, known: _State, floor: int) -> _State | None:
         """An order with a lower peak than `known`. It tries what comes early in that one."""
-        places = {number: place for place, number in enumerate(_path(known))}
+        numbers = _path(known)
+        places = {number: place for place, number in enumerate(numbers)}
         width = min(_WIDEST_BEAM, _MOST_STATES // len(places) + 1)
-        first = [number for number in places if not self._waits[number]]
+        first = [place for number, place in places.items() if not self._waits[number]]
         beam = [(_State(floor, self._start, 0), first)]
         for _ in places:
             reached: dict[int, tuple[_State, list[int]]] = {}
             for state, ready in beam:
-                for number in ready[:_MOST_CHOICES]:
-                    after = self._step(state, number)
+                for place in ready[:_MOST_CHOICES]:
+                    after = self._step(state, numbers[place])
                     if after.peak < reached.get(after.done, (known,))[0].peak:
                         reached[after.done] = after, ready
             kept = sorted(reached.values(), key=lambda entry: (entry[0].live, entry[0].peak))
-            beam = [
-                (state, sorted(self._ready(state, ready), key=places.__getitem__))
-                for state, ready in kept[:width]
-            ]
+            beam = [(state, ready.copy()) for state, ready in kept[:width]]
+            for state, ready in beam:
+                ready.remove(places[state.last])
+                for number in self._needs.pred[state.last]:
+                    if self._waits[number] & state.done == self._waits[number]:
+                        insort(ready, places[number])
         return min((state for state, _ in beam), key=lambda state: state.peak, default=None)
-
-    def _ready(self, state: _State, before: list[int]) -> list[int]:
-        waiting = self._needs.pred[state.last]
-        freed = [n for n in waiting if self._waits[n] & state.done == self._waits[n]]
-        return freed + [number for number in before if number != state.last]
 
 
 def _path(state: _State) -> list[int]:

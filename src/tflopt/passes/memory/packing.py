@@ -32,7 +32,7 @@ class Packing:
         ranks = [float(block[0].size) for block in blocks]
         attempts = []
         for _ in range(min(_MOST_ROUNDS, _MOST_PLACEMENTS // max(len(blocks), 1) + 1)):
-            arena, places = Arena(), [0] * len(blocks)
+            arena, places = Arena(sum(map(len, blocks))), [0] * len(blocks)
             for index in sorted(range(len(blocks)), key=lambda index: -ranks[index]):
                 places[index] = arena.lowest_gap(blocks[index])
                 for buffer in blocks[index]:

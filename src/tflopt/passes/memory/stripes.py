@@ -53,11 +53,11 @@ def stripe_layers(model: Model, edit: Editor) -> None:
 
 
 def _best(survey: Survey, edit: Editor) -> _Trial:
-    """The least product of memory and work. Memory includes Micro's records of new operators."""
+    """Each percent of memory is worth three of work. Micro's records of new operators count."""
     whole = sum(map(work, survey.order))
 
     def price(choice: Choice, arena: int) -> int:
-        return (arena + choice.added("persistent")) * (whole + choice.added("work"))
+        return (arena + choice.added("persistent")) ** 3 * (whole + choice.added("work"))
 
     unstriped, *choices = survey.choices()
     shortlist = sorted(choices, key=lambda choice: price(choice, choice.peak))[:_SHORTLIST]
