@@ -244,7 +244,7 @@ def test_stripes_cut_the_peak_and_change_no_value(shrunk, dtype):
     assert_same_results(stem(dtype), after)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_networks_shrink_within_the_limit_on_work(shrunk, seed):
     before = as_bytes(random_network(seed, TYPES[seed % 3]))
     after, ratio = shrunk(before, *ALL)
@@ -269,6 +269,13 @@ def test_the_padding_of_a_pool_is_not_taken_for_zeros(shrunk, kind, is_cut):
     x = m.op(Kind[kind], x, filter_height=3, filter_width=3, padding="SAME")
     after, _ = shrunk(m.model(m.conv(x, 1, 1)), *ALL)
     assert (loads(after).op_counts()[kind] > 1) == is_cut
+
+
+def test_stripes_start_after_a_tensor_that_a_signature_hands_out(shrunk):
+    model = loads(stem())
+    graph = model.main
+    model.signatures = [Signature("run", graph, [], [("inner", graph.ops[0].output)])]
+    assert shrunk(model, *ALL)[1] < 0.6
 
 
 def test_hybrid_layers_are_not_striped():

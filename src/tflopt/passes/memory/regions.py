@@ -73,7 +73,8 @@ class Survey:
         self._between.append(sum(tensor.nbytes for tensor in packing.demand.model.main.outputs))
         self._last_read = {t: number for number, op in enumerate(self.order) for t in op.inputs}
         self._most_macs = MOST_EXTRA_MACS * sum(map(multiply_accumulates, self.order))
-        self._cuttable = [_is_cuttable(op) for op in self.order]
+        exposed = set(packing.demand.model.main.exposed)  # The engine keeps their readers.
+        self._cuttable = [_is_cuttable(op) and exposed.isdisjoint(op.inputs) for op in self.order]
         fixed = (size for size, cut in zip(self._during, self._cuttable, strict=True) if not cut)
         crowd = nlargest(_MOST_COVERED, self._during)[_MOST_COVERED - 1 :]
         self._floor = max(*fixed, *crowd, self._between[0], self._between[-1])
