@@ -56,7 +56,10 @@ class Editor:
             impact.removed[root] = None
         if not pairs and not impact.removed:
             raise Refusal("nothing would change")
+        spent, saved = impact.constant_bytes
+        self.session.require_room(spent - saved)
         self._judge(impact)
+        self.session.room -= spent - saved
         self.session.before_replace()
         unused = [tensor for tensor in impact.released if impact.is_unused(tensor)]
 

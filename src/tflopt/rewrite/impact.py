@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 
 from tflopt.errors import Refusal
@@ -83,12 +84,17 @@ class Impact:
         ):
             raise Refusal("the rank would rise above what kernels take")
 
-    def refuse_growth(self) -> None:
-        """New constants must be paid for by the constants and operators that go."""
+    @cached_property
+    def constant_bytes(self) -> tuple[int, int]:
+        """Those that come, and those that go."""
         new = [t for t in self._needed if t.graph is None and t.data is not None]
         gone = [t for t in self.released if t.data is not None and self.is_unused(t)]
         spent = sum(max(t.nbytes - _CONSTANT_BYTES, 0) for t in new if not t.shares_data)
-        saved = sum(t.nbytes for t in gone if not t.shares_data)
+        return spent, sum(t.nbytes for t in gone if not t.shares_data)
+
+    def refuse_growth(self) -> None:
+        """New constants must be paid for by the constants and operators that go."""
+        spent, saved = self.constant_bytes
         if spent > saved * 1.01 + _OPERATOR_BYTES * max(len(self.removed) - len(self.added), 0):
             raise Refusal("the file would grow")
 

@@ -7,10 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tflopt.errors import Refusal
 from tflopt.ir import Format, Graph, Model, Op, Tensor
 from tflopt.rewrite.rules import Effect, Rule
 from tflopt.runtime.child import Child
 from tflopt.targets import Limits, Target
+
+_LEAST_ROOM = 2**26
+_LARGEST_EXPANSION = 64  # Sparse 4-bit weights expand the most.
+_LARGEST_CONSTANT = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -74,3 +79,15 @@ class Session:
     before_replace: Callable[[], None] = lambda: None
     """Called once a rewrite is certain to be made, while the graph is still unchanged."""
     after_step: Callable[[Session], None] = lambda session: None
+    room: int = field(init=False)
+    """How many more bytes of constants the run may make, so that a small file stays cheap."""
+
+    def __post_init__(self) -> None:
+        tensors = (tensor for graph in self.model.graphs for tensor in graph.tensors)
+        loaded = sum(tensor.data.size for tensor in tensors if tensor.data is not None)
+        self.room = max(_LEAST_ROOM, loaded * _LARGEST_EXPANSION)
+
+    def require_room(self, size: int) -> None:
+        """A rule asks before it makes a constant whose size follows from declared shapes."""
+        if size > min(self.room, _LARGEST_CONSTANT):
+            raise Refusal("the new constants are too large to store")

@@ -61,8 +61,7 @@ def expand_constant(op: Op, b: Builder) -> Tensor | None:
     constant = first or second
     if not constant or (first and second) or constant.shape == op.output.shape:
         return None
-    if op.output.nbytes >= 2**31:
-        raise Refusal("the result cannot be stored as a constant")
+    b.session.require_room(op.output.nbytes)
     constant = constant.with_rank(op.output.rank)
     for axis, size in enumerate(op.output.static_shape):
         if constant.shape[axis] != size:

@@ -17,11 +17,6 @@ _FOLDABLE = tuple(kind for kind in Kind if kind not in _DECODERS)
 _SLICES = (Kind.SLICE, Kind.STRIDED_SLICE)
 _FREE_BYTES = 256
 
-# What a small file can make us allocate for one result. Sparse 4-bit weights expand the most.
-_ALWAYS_AFFORDABLE = 2**26
-_LARGEST_EXPANSION = 64
-_LARGEST_RESULT = 2**31 - 1
-
 
 @rule("fold_constants", on=_FOLDABLE, fused=True, stage=Stage.RECOGNIZE)
 def fold_exact(op: Op, b: Builder) -> list[Tensor] | None:
@@ -37,7 +32,7 @@ def fold_arithmetic(op: Op, b: Builder) -> list[Tensor] | None:
 
 def fold(op: Op, b: Builder) -> list[Tensor]:
     """Constants in place of an operator's outputs, even if the file grows."""
-    require_affordable(op)
+    require_affordable(op, b)
     if is_size(op):
         return [b.constant(Constant.of(np.asarray(op.output.sizes, np.int64), op.output.dtype))]
     if op.kind in _DECODERS:
@@ -51,14 +46,11 @@ def fold(op: Op, b: Builder) -> list[Tensor]:
     return [b.constant(_in_storage_of(op, value)) for value in results]
 
 
-def require_affordable(op: Op) -> None:
+def require_affordable(op: Op, b: Builder) -> None:
     """Refuses results that cannot be constants, or are out of all proportion to the file."""
     if not all(tensor.is_static and tensor.dtype.numpy for tensor in op.outputs):
         raise Refusal("the result cannot be stored as a constant")
-    stored = sum(_decoding(t)[-1].nbytes for t in op.operands if t.is_constant)
-    limit = min(max(_ALWAYS_AFFORDABLE, stored * _LARGEST_EXPANSION), _LARGEST_RESULT)
-    if sum(tensor.nbytes for tensor in op.outputs) > limit:
-        raise Refusal("the result is too large to store")
+    b.session.require_room(sum(tensor.nbytes for tensor in op.outputs))
 
 
 def is_size(op: Op) -> bool:

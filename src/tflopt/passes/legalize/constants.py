@@ -23,7 +23,7 @@ def store_result(op: Op, b: Builder) -> Sequence[Tensor] | None:
 
 @lowering(Kind.ZEROS_LIKE)
 def store_zeros(op: Op, b: Builder) -> Tensor:
-    require_affordable(op)
+    require_affordable(op, b)
     return b.constant(np.zeros(op.output.static_shape, op.output.dtype.numpy))
 
 

@@ -78,6 +78,7 @@ def spread(x: Tensor, shape: Sequence[Dim], b: Builder) -> Tensor:
         return x
     sizes = Tensor("", x.dtype, tuple(shape)).static_shape
     if constant := x.constant:
+        b.session.require_room(constant.dtype.byte_count(prod(sizes)))
         constant = constant.with_rank(len(sizes))
         for axis, size in enumerate(sizes):
             constant = constant.take(np.arange(size) % constant.shape[axis], axis)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from math import prod
 
 import numpy as np
 
@@ -112,6 +113,7 @@ def pad_by_concatenation(op: Op, b: Builder) -> Tensor:
 
     def border(axis: int, size: dims.Dim) -> list[Tensor]:
         shape = [dims.fixed(size if a == axis else old) for a, old in enumerate(x.shape)]
+        b.session.require_room(x.dtype.byte_count(prod(shape)))
         values = np.full(shape, value, x.dtype.numpy)
         return [b.constant(Constant(values, x.dtype, x.quant))] if size else []
 
@@ -128,6 +130,7 @@ def mirror_by_gathering(op: Op, b: Builder) -> Tensor:
     x, mode = op.input, op.options["mode"].lower()
     for axis, (before, after) in enumerate(pairs(op, 1)):
         if before or after:
+            b.session.require_room(4 * dims.fixed(op.output.shape[axis]))
             positions = np.arange(dims.fixed(x.shape[axis]), dtype=np.int32)
             mirrored = np.pad(positions, (dims.fixed(before), dims.fixed(after)), mode)
             x = b.op(Kind.GATHER, x, mirrored, axis=axis)
