@@ -109,7 +109,8 @@ class Graph:
         self.add_tensor(new)
         for op in self.readers(old):
             inputs = list(op.inputs)
-            for index in sorted(key for key in self.dag[old][op] if isinstance(key, int)):
+            keys: Iterable[object] = self.dag[old][op]
+            for index in sorted(key for key in keys if isinstance(key, int)):
                 self.dag.remove_edge(old, op, index)
                 self.dag.add_edge(new, op, index)
                 inputs[index] = new
