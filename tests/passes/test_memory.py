@@ -275,7 +275,9 @@ def test_stripes_start_after_a_tensor_that_a_signature_hands_out(shrunk):
     model = loads(stem())
     graph = model.main
     model.signatures = [Signature("run", graph, [], [("inner", graph.ops[0].output)])]
-    assert shrunk(model, *ALL)[1] < 0.6
+    ops = loads(shrunk(model, *ALL)[0]).main.ops
+    assert [op.kind for op in ops[0].output.readers] == [Kind.CONV_2D, Kind.ADD]
+    assert Kind.SLICE in [op.kind for op in ops]
 
 
 def test_hybrid_layers_are_not_striped():
