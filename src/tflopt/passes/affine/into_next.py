@@ -11,7 +11,8 @@ from tflopt.passes.affine.layers import LAYERS, Layer
 from tflopt.passes.affine.maps import AFFINE_KINDS, LONGEST_PATH, Affine, affine_operand
 from tflopt.passes.affine.quantized import relabelling
 from tflopt.passes.affine.runs import LARGEST_SHIFT, Path, first_accepted
-from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
+from tflopt.rewrite import Builder, Effect, Refusal, Stage, declare, rule
+from tflopt.rewrite.match import with_constant
 
 declare("fuse_batchnorm_into_next", "Folds constant scales and shifts into the layers after them.")
 declare(
@@ -66,6 +67,23 @@ def absorb_scale_past_shift(op: Op, b: Builder) -> Folded | None:
     elif op.activation != "NONE":
         x = b.op(Kind[op.activation], x)
     return dict(_pushed(op.output, x, scale, b))
+
+
+@rule("fuse_batchnorm_into_next", on=Kind.MUL, effect=Effect.ROUNDING, stage=Stage.LOWER)
+def absorb_scale_of_gate(op: Op, b: Builder) -> Folded | None:
+    """x * (g * s) is (x * g) * s, so the layers after a gate take its hard sigmoid's 1 / 6."""
+    product, y = op.output.sole_reader, op.output
+    if not (product and product.kind is Kind.MUL and product.is_plain) or y.quant:
+        return None
+    gate, scale = with_constant(op) or (y, None)
+    is_bounded = (gate.producer and gate.producer.activation == "RELU6") or gate.made_by(Kind.RELU6)
+    if not (scale and scale.uniform and is_bounded) or gate.shape != y.shape:
+        return None
+    is_simple = product.activation == "NONE" and product.inputs.count(y) == 1
+    if not (is_simple and _only_layers_read(product.output)):
+        return None
+    x = b.clone(product, *(gate if t is y else t for t in product.inputs))
+    return dict(_pushed(product.output, x, Affine.of(x.rank, np.array(scale.uniform)), b))
 
 
 def _composed(run: Path, b: Builder) -> tuple[Tensor, Affine]:

@@ -50,6 +50,17 @@ def recognize_interleaved_slices(op: Op, b: Builder) -> Tensor | None:
     return found[0] if found and found[1] == sorted(found[1]) else None
 
 
+@rule("fuse_depth_to_space", on=Kind.CONCATENATION, stage=Stage.LOWER)
+def transpose_interleaved_slices(op: Op, b: Builder) -> Tensor | None:
+    """Joined column by column, as when Swin merges patches, the slices are one TRANSPOSE."""
+    found, block = _space_to_depth(op, (0, 1, 2, 3), b), isqrt(len(op.inputs))
+    if not found or found[1] != np.arange(block * block).reshape(block, -1).T.ravel().tolist():
+        return None
+    x, (batch, height, width, _) = _cut_from(op.input)[0], op.output.shape
+    blocks = View.transposing((batch, height, block, width, block, x.shape[3]), (0, 1, 3, 4, 2, 5))
+    return b.view(x, blocks._replace(shape=op.output.shape))
+
+
 @rule(
     "fuse_depth_to_space", on=Kind.CONV_2D, fused=True, effect=Effect.ROUNDING, stage=Stage.LAYOUT
 )

@@ -12,9 +12,16 @@ declare("fuse_mean_with_mean", "Merges two reductions of one kind.")
 def merge_accumulations(op: Op, b: Builder) -> Tensor | None:
     """A mean of means is one mean over all their axes; likewise for sums and products."""
     inner = op.input.made_by(op.kind)
-    if inner and (op.input.quant or (op.kind is Kind.MEAN and not op.input.dtype.is_float)):
+    if not inner:
+        return None
+    if op.input.quant:
+        # A mean stays within its input's range, so at that scale it is only rounded.
+        is_close = op.kind is Kind.MEAN and only_moves(inner) and only_moves(op)
+    else:
+        is_close = op.kind is not Kind.MEAN or op.input.dtype.is_float
+    if not is_close:
         raise Refusal("the first result is rounded or clamped")
-    return _merged(inner, op, b) if inner else None
+    return _merged(inner, op, b)
 
 
 @rule(

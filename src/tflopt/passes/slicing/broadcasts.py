@@ -1,9 +1,9 @@
 """Copies that a broadcasting operator does not need."""
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
-from tflopt.ops import kinds_where, shapes
+from tflopt.ops import kinds_where, shapes, spec_of
 from tflopt.rewrite import Builder, Refusal, declare, rule
-from tflopt.rewrite.match import only_moves
+from tflopt.rewrite.match import only_moves, operand_orders
 
 declare("remove_broadcast", "Drops a TILE, BROADCAST_TO or FILL whose reader broadcasts anyway.")
 
@@ -13,6 +13,7 @@ _READERS = tuple(
     for kind in kinds_where(lambda spec: spec.shape is shapes.broadcast)
     if kind not in _NEED_EQUAL_SHAPES
 )
+_MOST_STEPS = 8
 _BROADCAST_AT_RANK_5 = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.DIV, Kind.MAXIMUM, Kind.MINIMUM)
 
 
@@ -28,7 +29,35 @@ def let_the_reader_broadcast(op: Op, b: Builder) -> Tensor | None:
     return None
 
 
+@rule("remove_broadcast", on=(Kind.BROADCAST_TO, Kind.TILE, Kind.LOGICAL_AND))
+def compute_before_broadcasting(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
+    """Elementwise work on the copies, as on an attention mask, is done on the small tensor."""
+    source = _before_broadcast(op.output)
+    if not source or source.shape == op.output.shape:
+        return None
+    small, results = {op.output: source}, dict[Tensor, Tensor]()
+    waiting = [op.output]
+    for tensor in waiting:
+        if tensor.is_output or len(waiting) > _MOST_STEPS:
+            return None
+        for reader in tensor.readers:
+            is_unary = spec_of(reader).elementwise and len(reader.inputs) == 1
+            if not (reader.is_plain and (is_unary or reader.kind in _READERS)):
+                return None
+            _require_broadcasting_kernel(reader)
+            new = b.clone(reader, *(small.get(t, t) for t in reader.inputs))
+            if new.shape == reader.output.shape:
+                results[reader.output] = new
+            else:
+                results.pop(reader.output, None)
+                small[reader.output] = new
+                waiting.append(reader.output)
+    return results
+
+
 def _before_broadcast(tensor: Tensor) -> Tensor | None:
+    if conjunction := tensor.made_by(Kind.LOGICAL_AND):
+        return next((x for x, other in operand_orders(conjunction) if other.scalar == 1), None)
     op = tensor.made_by(Kind.BROADCAST_TO, Kind.TILE, Kind.FILL)
     if not op or not only_moves(op):
         return None

@@ -1,0 +1,1 @@
+"""Roundabout spellings that converters leave."""
