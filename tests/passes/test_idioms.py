@@ -235,3 +235,18 @@ def test_patches_merge_in_one_transpose():
         "RESHAPE": 2,
         "TRANSPOSE": 1,
     }
+
+
+def test_repeated_vector_is_broadcast_across_a_reshape():
+    m = Sketch()
+    copies = m.op(Kind.TILE, m.input((1, 1, 1, 4)), [1, 1, 3, 1])
+    y = m.add(m.input((1, 3, 4)), m.reshape(copies, (1, 3, 4)))
+    assert "TILE" not in optimized(m.model(y), "remove_broadcast")
+
+
+def test_causal_mask_needs_no_batch():
+    m = Sketch()
+    x = m.input((-1, 3, 3))
+    everywhere = m.op(Kind.FILL, m.op(Kind.SHAPE, x), np.bool_(True))
+    allowed = m.op(Kind.LOGICAL_AND, everywhere, np.tri(3, dtype=bool))
+    assert optimized(m.model(m.op(Kind.SELECT_V2, allowed, x, np.float32(-9)))) == {"SELECT_V2": 1}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tflopt.ir import Kind, Op, Tensor
+from tflopt.ir import Format, Kind, Op, Tensor
 from tflopt.ops import spec_of
 from tflopt.rewrite import Builder, Effect, declare, rule
 from tflopt.rewrite.match import only_moves
@@ -31,9 +31,13 @@ def apply_to_all_rows(op: Op, b: Builder) -> Tensor | None:
     x, axis = unpack.input, op.options["axis"] % op.output.rank
     if unpack.options["axis"] % x.rank != axis or axis == x.rank - 1:
         return None
-    x = b.reshape(x, (x.shape[0] * x.shape[1], x.shape[2]))
+    if b.session.output_format is Format.CIRCLE:  # onert ignores keep_num_dims.
+        x = b.reshape(x, (x.shape[0] * x.shape[1], x.shape[2]))
     for step in run:
-        x = b.clone(step, x, *step.inputs[1:])
+        if step.kind is Kind.FULLY_CONNECTED:
+            x = b.clone(step, x, *step.inputs[1:], keep_num_dims=x.rank > 2)
+        else:
+            x = b.clone(step, x, *step.inputs[1:])
     return b.reshape(x, op.output.shape)
 
 

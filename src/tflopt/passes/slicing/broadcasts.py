@@ -29,7 +29,7 @@ def let_the_reader_broadcast(op: Op, b: Builder) -> Tensor | None:
     return None
 
 
-@rule("remove_broadcast", on=(Kind.BROADCAST_TO, Kind.TILE, Kind.LOGICAL_AND))
+@rule("remove_broadcast", on=(Kind.BROADCAST_TO, Kind.TILE, Kind.FILL, Kind.LOGICAL_AND))
 def compute_before_broadcasting(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     """Elementwise work on the copies, as on an attention mask, is done on the small tensor."""
     source = _before_broadcast(op.output)
@@ -41,11 +41,8 @@ def compute_before_broadcasting(op: Op, b: Builder) -> dict[Tensor, Tensor] | No
         if tensor.is_output or len(waiting) > _MOST_STEPS:
             return None
         for reader in tensor.readers:
-            is_unary = spec_of(reader).elementwise and len(reader.inputs) == 1
-            if not (reader.is_plain and (is_unary or reader.kind in _READERS)):
+            if not (new := _on_small_operands(reader, small, b)):
                 return None
-            _require_broadcasting_kernel(reader)
-            new = b.clone(reader, *(small.get(t, t) for t in reader.inputs))
             if new.shape == reader.output.shape:
                 results[reader.output] = new
             else:
@@ -53,6 +50,22 @@ def compute_before_broadcasting(op: Op, b: Builder) -> dict[Tensor, Tensor] | No
                 small[reader.output] = new
                 waiting.append(reader.output)
     return results
+
+
+def _on_small_operands(op: Op, small: dict[Tensor, Tensor], b: Builder) -> Tensor | None:
+    spec, operands = spec_of(op), [small.get(tensor, tensor) for tensor in op.inputs]
+    if not op.is_plain:
+        return None
+    if spec.reshapes and op.input in small and only_moves(op):
+        rank = min(op.input.rank, op.output.rank)
+        if not rank or op.input.shape[-rank:] != op.output.shape[-rank:]:
+            return None
+        return b.reshape(operands[0], operands[0].shape[-rank:])
+    if op.kind in _READERS:
+        _require_broadcasting_kernel(op)
+    elif not (spec.elementwise and len(operands) == 1):
+        return None
+    return b.clone(op, *operands)
 
 
 def _before_broadcast(tensor: Tensor) -> Tensor | None:
