@@ -81,6 +81,12 @@ def test_other_axes_are_no_instance_norm(axes):
     assert_refuses(norm(folded, (4, 4, 4, 4), axes, (4,)), "fuse_instnorm")
 
 
+def test_instance_norm_may_also_reduce_a_batch_of_one():
+    model = norm(folded, (1, 4, 4, 4), (0, 1, 2), (4,))
+    assert circle_counts(model, "fuse_instnorm") == {"INSTANCE_NORM": 1}
+    optimized(model, "fuse_instnorm")
+
+
 def test_a_scale_along_the_width_stays_outside_instance_norm():
     model = norm(one_pass, (1, 4, 4, 4), (1, 2), (4, 1))
     assert circle_counts(model, "fuse_instnorm") == {"INSTANCE_NORM": 1, "MUL": 1, "ADD": 1}

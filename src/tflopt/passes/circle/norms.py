@@ -15,8 +15,8 @@ for _name, _summary in {
 }.items():
     declare(_name, _summary, named_only=True, inverse=[EXPAND_CIRCLE_OPS])
 
-_CHANNEL_AXES = {(4, (1, 2)): 3, (3, (2,)): 1}
-"""For each rank and set of reduced axes that INSTANCE_NORM has, where its channels are."""
+_INSTANCE_AXES = {4: ((1, 2), 3), 3: ((2,), 1)}
+"""For each rank that INSTANCE_NORM takes, the axes that it reduces, and that of its channels."""
 
 
 @rule("fuse_instnorm", on=ROOTS, effect=Effect.ROUNDING, stage=Stage.RECOGNIZE)
@@ -38,7 +38,7 @@ def fuse_rms_norm(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     if norm is None or norm.centres or not norm.is_rounding or norm.shift.any():
         return None
     x, last = norm.x, norm.x.rank - 1
-    if any(size != 1 and (a in norm.axes) != (a == last) for a, size in enumerate(x.shape)):
+    if not _same_axes(x.shape, norm.axes, (last,)):
         raise Refusal("RMS_NORM normalizes the last axis only")
     if x.rank not in (3, 4):
         raise Refusal("RMS_NORM takes rank 3 or 4")
@@ -70,7 +70,8 @@ def _instance_norm(norms: list[Norm], b: Builder) -> dict[Tensor, Tensor] | None
         if x.rank == 5 and x.shape[4] == 1:  # A group norm with one channel in each group.
             x, result = norm.reshaped(x.shape[:4], b)
             axes = tuple(axis for axis in axes if axis != 4)
-        if (channel := _CHANNEL_AXES.get((x.rank, axes))) is None:
+        reduced, channel = _INSTANCE_AXES.get(x.rank, (None, 0))
+        if reduced is None or not _same_axes(x.shape, axes, reduced):
             raise Refusal("INSTANCE_NORM does not normalize these axes")
         scale, shift = (_per_channel(a, x.shape, channel) for a in (norm.scale, norm.shift))
         if scale is not None and shift is not None:
@@ -80,6 +81,11 @@ def _instance_norm(norms: list[Norm], b: Builder) -> dict[Tensor, Tensor] | None
             )
             return {result: b.reshape(y, result.shape)}
     return None
+
+
+def _same_axes(shape: Shape, first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """To reduce an axis of size 1 or not makes no difference."""
+    return all(size == 1 or (a in first) == (a in second) for a, size in enumerate(shape))
 
 
 def _per_channel(values: Array, shape: Shape, axis: int) -> Array | None:
