@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from tflopt.passes import PASSES
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS, EXPANDABLE
 from tflopt.rewrite.engine import run_plan
 from tflopt.rewrite.plan import Plan, Step, describe_skips, make_plan
+from tflopt.rewrite.rules import Effect
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
 from tflopt.targets import TARGETS, Refused
@@ -106,6 +108,7 @@ def optimizing(
             model.notes += describe_skips(replace(options, skip=()).plan(), options.skip)
         enter("rewriting")
         session = rewrite(model, output_format, options, child, plan, watchers)
+        model.notes += _idle_interface_passes(options, session)
         enter("writing")
         _write(model, draft, output_format)
         after, refused = Snapshot.of(model, draft), session.target.refusals()
@@ -154,6 +157,15 @@ def describe_refused(refused: list[Refused], target: str) -> Iterator[str]:
     for (type_name, reason, remedy), count in kinds.items():
         advice = f" (try {remedy})" if remedy else ""
         yield f"the {target} target refuses {count} {type_name}: {reason}{advice}"
+
+
+def _idle_interface_passes(options: Options, session: Session) -> Iterator[str]:
+    """Whoever names one is about to change the caller's code to match."""
+    others = {rewrite.pass_name for rewrite in session.rewrites}.union(options.skip)
+    for name in dict.fromkeys(options.passes):
+        if name not in others and PASSES[name].effect is Effect.INTERFACE:
+            refusals = (found for s, found in session.refusals.items() if s.pass_name == name)
+            yield "; ".join([f"{name} changed nothing", *chain.from_iterable(refusals)])
 
 
 def _write(model: Model, path: Path, file_format: Format) -> None:

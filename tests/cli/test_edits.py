@@ -80,6 +80,26 @@ def test_a_given_shape_holds_beside_only_io(out):
     assert load(out).main.inputs[0].shape == (1, 16, 16, 3)
 
 
+@needs_shared
+def test_a_size_that_no_file_can_hold(out):
+    path, shape = SHARED / "models/dilated_conv_dynamic.tflite", f"input_1=1,{2**31},9,3"
+    said = tflopt(path, out, "-O0", "--input-shape", shape, status=3).stderr
+    assert "2,147,483,648, which no file can hold" in said
+
+
+@needs_shared
+def test_a_cut_in_another_signature_is_explained(out):
+    path = SHARED / "models/shared_weights_multisig.tflite"
+    said = tflopt(path, out, "--output-tensor", "sig2_result", status=2).stderr
+    assert "add --signature sig2" in said
+
+
+def test_an_interface_pass_that_changes_nothing_says_so(source, out):
+    said = tflopt(source, out, "--io_to_int8", "--nchw_to_nhwc_input_shape", "--no-verify").stderr
+    (note,) = (line for line in said.splitlines() if "changed nothing" in line)
+    assert note.startswith("note: io_to_int8 changed nothing; 'x0': the graph does not quantize")
+
+
 def test_renaming_reaches_tensors_and_signatures(source, out):
     tflopt(source, out, "--rename", "image=y0", "--rename", "y0=image")
     assert signatures(out) == {"serve": {"inputs": ["y0"], "outputs": ["image"]}}
@@ -105,6 +125,7 @@ def test_one_signature_is_kept(out):
         ("--input-tensor back --output-tensor conv", "do not depend on 'back'"),
         ("--signature train", "it has 'serve'"),
         ("--rename conv=a", "no input or output 'conv'"),
+        ("--rename image=a --rename x0=b", "renamed both to 'a' and to 'b'"),
         ("--rename image=conv", "two tensors would be called 'conv'"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from tflopt.edits.names import tensors_named
 from tflopt.edits.signatures import drop_unreachable_graphs
 from tflopt.errors import UsageError
-from tflopt.ir import DType, Graph, Kind, Model, Op, Tensor
+from tflopt.ir import DType, Graph, Kind, Model, Op, Signature, Tensor
 from tflopt.ops.inference import infer_shapes
 
 
@@ -40,15 +40,26 @@ def cut(model: Model, input_names: Sequence[str], output_names: Sequence[str]) -
             entry.inputs = _aliases(entry.inputs, inputs)
             entry.outputs = _aliases(entry.outputs, outputs)
     drop_unreachable_graphs(model)
-    listed = (", ".join(f"'{tensor.name}'" for tensor in side) for side in (inputs, outputs))
+    listed = (
+        ", ".join(f"'{tensor.name}'" for tensor in side) or "none" for side in (inputs, outputs)
+    )
     model.note("the inputs are now {}, and the outputs {}".format(*listed))
 
 
 def _find(model: Model, name: str) -> Tensor:
+    owners = [entry for entry in model.signatures if name in _names_in(entry)]
+    is_here = any(tensor.name == name for tensor in model.main.tensors)
+    if owners and not is_here and all(entry.graph is not model.main for entry in owners):
+        raise UsageError(f"'{name}' is not in the first subgraph; add --signature {owners[0].key}")
     found = tensors_named(model, name, model.main.tensors, "tensor")
     if len(found) > 1:
         raise UsageError(f"{len(found)} tensors are called '{name}'")
     return found[0]
+
+
+def _names_in(entry: Signature) -> set[str]:
+    aliases = (alias for alias, _ in entry.inputs + entry.outputs)
+    return {tensor.name for tensor in entry.graph.tensors}.union(aliases)
 
 
 def _aliases(old: list[tuple[str, Tensor]], tensors: list[Tensor]) -> list[tuple[str, Tensor]]:

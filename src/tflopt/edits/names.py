@@ -27,7 +27,11 @@ def ends_named(model: Model, name: str) -> list[Tensor]:
 
 def rename(model: Model, names: Mapping[str, str]) -> None:
     """Both the tensor and its signatures get the new name. All change at once, so two can swap."""
-    renamed = {tensor: new for old, new in names.items() for tensor in ends_named(model, old)}
+    renamed: dict[Tensor, str] = {}
+    for old, new in names.items():
+        for tensor in ends_named(model, old):
+            if renamed.setdefault(tensor, new) != new:
+                raise UsageError(f"'{old}' is renamed both to '{renamed[tensor]}' and to '{new}'")
     for tensor, new in renamed.items():
         model.note(f"'{tensor.name}' is now called '{new}'")
         tensor.name = new

@@ -76,6 +76,10 @@ def link_scale_tensors(tensor: Tensor, tensor_at: Callable[[int], Tensor]) -> No
 def tensor_record(tensor: Tensor, buffer: int, numbers: dict[Tensor, int]) -> Record:
     fields = dict(tensor.stored)
     if "shape" not in fields:
+        if (size := max(dims.hints(tensor.shape), default=0)) > np.iinfo(np.int32).max:
+            raise InputError(
+                f"an axis of '{tensor.name}' would be {size:,}, which no file can hold"
+            )
         fields["shape"] = np.array(dims.hints(tensor.shape) if tensor.ranked else (), np.int32)
         fields["has_rank"] = tensor.ranked
         if tensor.ranked and not tensor.is_static:
