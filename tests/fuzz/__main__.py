@@ -9,7 +9,7 @@ from collections import Counter
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
-from fuzz.cases import CASES
+from fuzz.cases import CASES, Case
 from fuzz.check import check
 from fuzz.running import oracle_child
 from tflopt.rewrite.rules import RULES
@@ -44,7 +44,7 @@ def main(wanted, first_seed=0):
     )
     with oracle_child() as child:
         while totals.total() - totals["invalid"] < wanted:
-            seed(first_seed * 10**6 + len(seen))(batch(given(CASES)(examine)))()
+            seed(first_seed * 10**6 + len(seen))(batch(given(CASES.map(Case.scattered))(examine)))()
     for name, count in fired.most_common():
         print(f"{count:>8} {name}")
     print(dict(totals))

@@ -64,6 +64,15 @@ class Case(NamedTuple):
         options = Options(self.level, tuple(passes), target=target, settings=settings)
         return dumps(model, model.format), options
 
+    def scattered(self):
+        """Hypothesis favours variations on one example. This makes each a different model."""
+        rng = random.Random(repr(self))
+        source = rng.choice(FLAVOURS if self.source in FLAVOURS else list(ENTRIES))
+        names = sorted(STEPS if self.source in FLAVOURS else MUTATIONS)
+        steps = [(rng.choice(names), rng.getrandbits(32)) for _ in self.steps]
+        passes = _some_passes(rng.random(), len(self.passes))
+        return self._replace(source=source, seed=rng.getrandbits(32), steps=steps, passes=passes)
+
     def _limits(self, model):
         rng = random.Random(self.seed)
         return {
