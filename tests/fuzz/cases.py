@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
+import fuzz.idioms  # noqa: F401  (its steps join STEPS)
 from fuzz.graphs import FLAVOURS, STEPS, random_model
 from fuzz.mutations import MUTATIONS, mutated
 from tflopt.formats import dumps
