@@ -102,3 +102,37 @@ def test_result_computes_what_the_input_does(name, suffix, tmp_path, child):
             else:
                 allowed = 1 if tensor.quant else 0
             np.testing.assert_allclose(got.astype(float), want.astype(float), 0, allowed)
+
+
+def run_onert(onert, path, inputs):
+    """Below its wrapper, which fails on uint8 inputs and on scalars."""
+    session = onert.infer.session(str(path), "cpu").session
+    session.set_prepare_config(
+        onert.native.libnnfw_api_pybind.prepare_config.ENABLE_INTERNAL_OUTPUT_ALLOC
+    )
+    session.prepare()
+    for index, value in enumerate(inputs):
+        session.set_input(index, value)
+    session.run()
+    return [np.array(session.get_output(index)) for index in range(session.output_size())]
+
+
+# The Inf_ cases have dynamic inputs, for which onert needs sizes first.
+ON_ONERT = [
+    n for n, case in CASES.items() if case["onert_runs"]["peer"] is True and n[:4] != "Inf_"
+]
+
+
+@pytest.mark.parametrize("name", ON_ONERT)
+def test_onert_runs_our_result_where_it_runs_the_peers(name, tmp_path, child):
+    onert = pytest.importorskip("onert")
+    source, result = FOLDER / "models" / f"{CASES[name]['model']}.circle", tmp_path / "r.circle"
+    options = Options(level=0, passes=tuple(CASES[name]["passes"]), verify=False)
+    optimize_file(source, result, options, child)
+    model, generator = load(result), np.random.default_rng(0)
+    inputs = [seeded(tensor, generator) for tensor in model.main.inputs]
+    for want, got in zip(
+        run_reference(model, inputs), run_onert(onert, result, inputs), strict=True
+    ):
+        allowed = 1e-4 * np.abs(want[np.isfinite(want)]).max(initial=0)
+        np.testing.assert_allclose(got.ravel(), want.ravel(), 0, allowed)

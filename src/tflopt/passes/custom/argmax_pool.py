@@ -56,5 +56,6 @@ def _best_tap(x: Tensor, rows: Array, columns: Array, b: Builder) -> Tensor:
 
 
 def _offsets(tap: Tensor, within: Array, corners: Array, stride: int, b: Builder) -> Tensor:
-    offsets = b.add(b.op(Kind.GATHER, (within * stride).astype(np.int32), tap), corners * stride)
-    return b.binary(Kind.MAXIMUM, offsets, 0) if corners.min() < 0 else offsets
+    steps = b.op(Kind.GATHER, (within * stride).astype(np.int32), tap)
+    clamp = "RELU" if corners.min() < 0 else "NONE"  # onert has no MAXIMUM for integers.
+    return b.op(Kind.ADD, steps, (corners * stride).astype(np.int32), activation=clamp)
