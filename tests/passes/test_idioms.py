@@ -250,3 +250,20 @@ def test_causal_mask_needs_no_batch():
     everywhere = m.op(Kind.FILL, m.op(Kind.SHAPE, x), np.bool_(True))
     allowed = m.op(Kind.LOGICAL_AND, everywhere, np.tri(3, dtype=bool))
     assert optimized(m.model(m.op(Kind.SELECT_V2, allowed, x, np.float32(-9)))) == {"SELECT_V2": 1}
+
+
+@pytest.mark.parametrize("test", [Kind.GREATER, Kind.LESS_EQUAL])
+@pytest.mark.parametrize(("offset", "selections"), [(1, 0), (2, 1)])
+def test_selu(test, offset, selections):
+    m = Sketch()
+    x = m.input((4, 8))
+    sides = [m.mul(x, 1.0507), m.mul(m.sub(m.op(Kind.EXP, x), offset), 1.7581)]
+    y = m.op(Kind.SELECT, m.binary(test, x, 0), *(sides if test is Kind.GREATER else sides[::-1]))
+    assert optimized(m.model(y), "fuse_elu")["SELECT"] == selections
+
+
+def test_norm_keeps_its_axis():
+    m = Sketch()
+    total = m.reduce(Kind.SUM, m.op(Kind.ABS, m.input((2, 5))), (1,), keep_dims=False)
+    y = m.reshape(m.op(Kind.SQRT, total), (2, 1))
+    assert optimized(m.model(y), "absorb_reshape") == {"ABS": 1, "SUM": 1, "SQRT": 1}

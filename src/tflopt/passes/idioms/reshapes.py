@@ -12,6 +12,7 @@ from tflopt.rewrite.match import only_moves
 declare("absorb_reshape", "Lets a reduction, a PACK, a layer or a broadcast do a RESHAPE's work.")
 
 _REDUCTIONS = kinds_where(lambda spec: spec.reduces and "keep_dims" in spec.options)
+_ELEMENTWISE = kinds_where(lambda spec: spec.elementwise)
 _ARITHMETIC = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.DIV)
 
 
@@ -29,13 +30,18 @@ def _before_reshape(x: Tensor) -> Tensor | None:
 @rule("absorb_reshape", on=RESHAPES)
 def toggle_keep_dims(op: Op, b: Builder) -> Tensor | None:
     """A reshape that only drops the reduced axes, or puts them back, is `keep_dims`."""
-    inner = _reshaped_result_of(op, *_REDUCTIONS)
-    if not inner:
+    function = _reshaped_result_of(op, *_ELEMENTWISE)
+    x = function.input if function and len(function.inputs) == 1 else op.input
+    inner = x.made_by(*_REDUCTIONS)
+    if not (inner and x.sole_reader and view_of(op)):
         return None
     axes, keeps = reduced_axes(inner), not inner.options["keep_dims"]
     sizes = enumerate(inner.input.shape)
     shape = tuple(1 if axis in axes else size for axis, size in sizes if keeps or axis not in axes)
-    return b.clone(inner, *inner.inputs, keep_dims=keeps) if shape == op.output.shape else None
+    if shape != op.output.shape:
+        return None
+    y = b.clone(inner, *inner.inputs, keep_dims=keeps)
+    return b.clone(function, y) if function else y
 
 
 @rule("absorb_reshape", on=RESHAPES)
