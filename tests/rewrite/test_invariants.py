@@ -183,3 +183,13 @@ def test_a_limit_does_not_keep_circles_operators_in_a_tflite_file():
     settings = Settings(limits=Limits(avoided_ops=frozenset([Kind.RSQRT])))
     result = rewritten(dumps(m.model(y), Format.CIRCLE), level=0, settings=settings)
     assert loads(result).op_counts()["RMS_NORM"] == 0
+
+
+@pytest.mark.parametrize("decoded_first", [False, True])
+def test_an_output_does_not_become_a_decoded_constant(decoded_first):
+    m = Sketch()
+    decoded = m.constant(m.half(m.random(4)))
+    moved = m.copy(decoded if decoded_first else decoded.producer.input, (2, 2))
+    constant = moved if decoded_first else m.op(Kind.DEQUANTIZE, moved)
+    model = m.model([m.add(m.input((4,)), decoded), constant])
+    assert optimized(model, "fold_constants")["RESHAPE"] == (not decoded_first)

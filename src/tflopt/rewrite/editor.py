@@ -133,6 +133,8 @@ def _checked(wanted: Mapping[Tensor, Tensor], b: Builder) -> dict[Tensor, Tensor
                 raise Refusal(f"the result's {what} would change")
         if new.is_variable or new.opaque or new.stored.get("sparsity"):
             raise Refusal("the replacement is state, or is not stored plainly")
+        if new.is_constant and not old.is_constant:
+            new = _plain_where_handed_out(old, new, b)
         is_claimed = new.is_input or new.is_output or new in taken
         if old.is_output and not new.is_literal and (is_claimed or not new.producer):
             if old.producer.kind is Kind.RESHAPE and old.producer.input is new:
@@ -144,6 +146,15 @@ def _checked(wanted: Mapping[Tensor, Tensor], b: Builder) -> dict[Tensor, Tensor
         if old.is_output:
             taken.add(new)
     return pairs
+
+
+def _plain_where_handed_out(old: Tensor, constant: Tensor, b: Builder) -> Tensor:
+    """XNNPACK takes a decoded constant for weights, and then fails to write it as an output."""
+    if any(op.kind is Kind.DEQUANTIZE and op.output.is_output for op in old.readers):
+        raise Refusal("an output would be a decoded constant")
+    if old.is_output and not constant.is_literal:
+        return b.constant(constant.require_constant().real)
+    return constant
 
 
 def _would_mislead(old: Tensor, new: Tensor) -> bool:
