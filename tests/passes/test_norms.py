@@ -132,6 +132,23 @@ def test_simplified_norms_are_equal_and_stay_as_they_are(spelling, form):
     assert_refuses(rewritten(model, level=2), level=2)
 
 
+@pytest.mark.parametrize(
+    ("outer", "inner", "axes"),
+    [
+        ((1, 8, 8, 16), (1, 64, 4, 4), (1, 3)),
+        ((1, 64, 16), (1, 64, 4, 4), (1, 3)),
+        ((64, 4, 4), (64, 4, 4), (0, 2)),
+        ((1, 8, 8, 4, 4), (1, 8, 8, 4, 4), (1, 2, 4)),
+    ],
+)
+def test_a_level_settles_on_a_group_norm(outer, inner, axes):
+    m = Sketch()
+    y = centred_twice(m, m.reshape(m.input(outer), inner), axes, m.random(4, 4), m.random(4, 4))
+    model = m.model(m.reshape(y, outer))
+    optimized(model, level=2)
+    assert_refuses(rewritten(model, level=2), level=2)
+
+
 @pytest.mark.parametrize("spelling", [folded, centred_twice, divided, squeezed])
 def test_layer_norm_ends_in_its_scale_and_shift(spelling):
     after = loads(rewritten(norm(spelling, (2, 5, 8), (2,), (8,)), "simplify_normalization"))

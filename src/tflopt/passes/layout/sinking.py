@@ -53,7 +53,7 @@ def sink_reshapes_exactly(graph: Graph, edit: Editor) -> None:
 def _sink(
     graph: Graph, edit: Editor, seeds: Collection[Kind], barred: Collection[Kind] = ()
 ) -> None:
-    flexible = cache(lambda op: None if op.kind in barred else Flexible.of(op))
+    flexible = cache(lambda op: None if op.kind in barred or _pools(op) else Flexible.of(op))
     explorer = Explorer(flexible, safe_rank(edit.builder(0)))
     seen: set[Tensor] = set()
     for op in graph.ops:
@@ -67,6 +67,22 @@ def _sink(
                 explorer.values.clear()
                 flexible.cache_clear()
                 break
+
+
+def _pools(op: Op) -> bool:
+    """Whether it is an end of MEAN, RESHAPE, MEAN, as in the cheapest form of a group norm.
+
+    In one shape the two would merge, and `simplify_normalization` split them again.
+    """
+    if op.kind is not Kind.MEAN:
+        return False
+    return any(
+        reshape
+        and reshape.kind is Kind.RESHAPE
+        and reshape.input.made_by(Kind.MEAN)
+        and any(reader.kind is Kind.MEAN for reader in reshape.output.readers)
+        for reshape in (op.input.producer, op.output.sole_reader)
+    )
 
 
 def _improve(edit: Editor, explorer: Explorer, region: Region) -> bool:
