@@ -25,6 +25,7 @@ _RUN = 3.3
 """For starting the innermost loop, which short runs of contiguous elements do often."""
 _PADDED_RUN = 11.0
 _TABLE_LOOKUP = 0.14
+_CONVERSION = 0.06
 _WIDENING = 0.1
 """What 8-bit arithmetic spends on each element."""
 
@@ -106,10 +107,12 @@ def _traffic(tensors: Iterable[Tensor]) -> float:
 
 def _per_element(op: Op, falls_back: bool) -> float:
     spec = spec_of(op)
+    if op.kind in (Kind.QUANTIZE, Kind.DEQUANTIZE):
+        return _CONVERSION
     if op.output.quant is None:
         return (falls_back and _BUILT_IN_ARITHMETIC.get(op.kind)) or _ARITHMETIC.get(op.kind, 0)
     if not falls_back:
-        return _WIDENING * (spec.elementwise and op.kind is not Kind.QUANTIZE)
+        return _WIDENING * spec.elementwise
     is_broadcast = spec.elementwise and any(t.shape != op.output.shape for t in op.inputs)
     extra = _BUILT_IN_BROADCAST * (is_broadcast and spec.fuses_activation)
     return _BUILT_IN_QUANTIZED.get(op.kind, 0) + extra
