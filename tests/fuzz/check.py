@@ -13,7 +13,7 @@ from tflopt.pipeline import rewrite
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
 
-EXACT, ROUNDED, HALF, HYBRID = 2e-5, 2e-4, 1e-2, 4 / 127
+EXACT, ROUNDED, HALF, HYBRID = 2e-5, 1e-4, 3e-3, 4 / 127
 
 
 class Outcome(NamedTuple):
@@ -87,7 +87,7 @@ def _compare(model, output, wanted, got, rewrites):
         allowed = (relative if roundings else EXACT) * np.abs(wanted[0]).max(initial=1)
         # Each quantized operator that is merged or moved to another kernel may shift one step.
         step = 1 if output.quant else max(steps, default=0)
-        allowed = allowed * (not output.quant) + step * (1 + 2 * roundings)
+        allowed = allowed * (not output.quant) + step * (1 + roundings)
     assert all(array.shape == wanted[0].shape for array in got), f"'{output.name}' changes shape"
     low, high = np.min(wanted, 0).astype(np.float64), np.max(wanted, 0).astype(np.float64)
     for array in got:

@@ -1,9 +1,14 @@
 import pytest
 from hypothesis import HealthCheck, assume, given, seed, settings
 
-from fuzz.cases import CASES
+from fuzz.cases import CASES, Case
 from fuzz.check import check
 from fuzz.running import oracle_child
+from tflopt.ir import Kind
+from tflopt.options import Options
+from tflopt.rewrite.plan import Plan, Step
+from tflopt.rewrite.rules import Effect, Rule, Scope
+from tflopt.rewrite.session import Selected
 
 
 @pytest.fixture(scope="module")
@@ -23,3 +28,20 @@ def test_random_passes_keep_the_results(number, child):
         assume(check(case, child).kind != "invalid")
 
     holds()
+
+
+@pytest.mark.parametrize(
+    ("flavour", "factor"),
+    [("float", 1.001), ("half", 1.01), ("hybrid", 1.1), ("int8", 1.1), ("int16", 1.001)],
+)
+def test_weights_that_are_slightly_off_are_noticed(flavour, factor, child, monkeypatch):
+    def wrong(op, b):
+        weights, bias = (tensor.constant for tensor in op.inputs[1:])
+        bias = bias.scaled(factor, 0)
+        return b.clone(op, op.input, weights.scaled(factor, 0), bias)
+
+    rule = Rule(wrong, ("wrong",), Scope.OP, (Kind.FULLY_CONNECTED,), Effect.ROUNDING, fused=True)
+    plan = Plan([Step([Selected(rule, "wrong", True)], once=True)], Step([]))
+    monkeypatch.setattr(Options, "plan", lambda options: plan)
+    with pytest.raises(AssertionError, match="is off by"):
+        check(Case(flavour, 1, [("dense0", 1)], ["wrong"], 0, "portable"), child)
