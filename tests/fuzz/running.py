@@ -1,6 +1,7 @@
 """Runs a model on something that is not tflopt, and carries values across a changed interface."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,16 @@ from tflopt.runtime.child import Child
 from tflopt.runtime.litert import Call, Kernels, run
 
 
+@contextmanager
 def oracle_child():
-    """A child that can import the tests' own functions."""
+    """A child that can import the tests' own functions.
+
+    Its `spare` loads TensorFlow, which is too slow to do again after each crash of LiteRT.
+    """
     paths = [str(Path(__file__).parents[1]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    return Child(60, os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    with Child(environment=environment) as child, Child(environment=environment) as child.spare:
+        yield child
 
 
 def draw_inputs(model, seed):
@@ -36,7 +43,7 @@ def draw_inputs(model, seed):
 def results(content, model, values, child):
     """For each output, its values on every set of kernels that can run the model."""
     if any(op.kind is Kind.CUSTOM or op.kind in EXPANDABLE for op in model.ops):
-        return [[array] for array in child.call(_by_operator, content, values)]
+        return [[array] for array in child.spare.call(_by_operator, content, values)]
     if content[4:8] != b"TFL3":
         content = dumps(model, Format.TFLITE)
     numbers = {tensor: number for number, tensor in enumerate(model.main.tensors)}
