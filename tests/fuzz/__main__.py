@@ -1,11 +1,13 @@
-"""The long mode: goes on past faults, and reports how often each rule fired.
+"""The long mode: goes on past faults, and reports how often each rule fired, also if stopped.
 
 Usage, in tests/: python -m fuzz GRAPHS [SEED]
 """
 
+import signal
 import sys
 import traceback
 from collections import Counter
+from contextlib import suppress
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
@@ -42,7 +44,8 @@ def main(wanted, first_seed=0):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    with oracle_child() as child:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), oracle_child() as child:
         while totals.total() - totals["invalid"] < wanted:
             seed(first_seed * 10**6 + len(seen))(batch(given(CASES.map(Case.scattered))(examine)))()
     for name, count in fired.most_common():
