@@ -67,6 +67,19 @@ def test_options_select_the_passes(args, relus, transposes, source, out):
     assert (counts(out)["RELU"], counts(out)["TRANSPOSE"]) == (relus, transposes)
 
 
+def test_the_peers_nchw_conversion_comes_first(source, out, tmp_path):
+    names = [
+        "fold_cast",
+        "nchw_to_nhwc_input_shape",
+        "convert_nchw_to_nhwc",
+        "resolve_customop_add",
+    ]
+    report = tmp_path / "report.json"
+    for prefix, order in (("--", names[::-1]), ("--pass=", names)):
+        tflopt(source, out, "--no-verify", "--report", report, *(prefix + name for name in names))
+        assert json.loads(report.read_text())["options"]["passes"] == order
+
+
 def test_naming_a_pass_switches_off_its_inverse(source, out):
     m = Sketch()
     source.write_bytes(dumps(m.model(m.op(Kind.HARD_SWISH, m.input((1, 8)))), Format.TFLITE))

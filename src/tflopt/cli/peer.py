@@ -12,9 +12,19 @@ _NEAREST = {
     # A TRANSPOSE_CONV keeps its fused activation in any case.
     "--exp_disable_sep_transposeconv_actfunc": [],
 }
+_CONVERSION = "--convert_nchw_to_nhwc"
+_EARLY = ("--resolve_", _CONVERSION, "--nchw_to_nhwc_")
 
 
 def respelled(args: list[str], flags: set[str], take_values: set[str]) -> Iterator[str]:
+    """Its NCHW conversion comes first, wherever the switches stand."""
+    early = [arg for start in _EARLY for arg in args if arg.startswith(start)]
+    if _CONVERSION in early:
+        args = early + [arg for arg in args if arg not in early]
+    return _respelled(args, flags, take_values)
+
+
+def _respelled(args: list[str], flags: set[str], take_values: set[str]) -> Iterator[str]:
     """Its switches have underscores, and none of our options has."""
     ours, remaining = flags | take_values, iter(args)
     for arg in remaining:
