@@ -92,7 +92,7 @@ def test_naming_a_pass_switches_off_its_inverse(source, out):
 @pytest.mark.parametrize(
     ("args", "said"),
     [
-        ("--pass fuse_jelu", "did you mean 'fuse_gelu'"),
+        ("--pass fuse_gelue", "did you mean 'fuse_gelu'"),
         ("--fold_cats", "did you mean 'fold_cast'"),
         ("--skip remove_nop", "did you mean 'remove_noop'"),
         ("--fuse_bcq", "Samsung's own runtime"),
