@@ -201,3 +201,9 @@ def test_the_shell_completes_pass_names(words):
     asked = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
     run = tflopt_process(env=os.environ | asked | {"_TFLOPT_COMPLETE": "bash_complete"})
     assert "plain,fuse_gelu" in run.stdout.splitlines()
+
+
+def test_an_unchanged_model_that_cannot_run_says_why_it_is_verified(source, out):
+    m = Sketch()
+    source.write_bytes(dumps(m.model(m.custom("Mine", m.input((1, 4)))), Format.TFLITE))
+    assert "the same operators and weights" in tflopt(source, out).stderr

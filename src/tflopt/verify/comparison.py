@@ -99,6 +99,8 @@ def _conclude(context: Context, entries: list[Entry]) -> Verdict:
     if problems:
         raise ModelsDifferError(problems[0])
     verdict.outputs = sum(len(check.telling) for check in outputs)
+    if not verdict.outputs and all(entry.regions.matching.is_identical for entry in entries):
+        verdict.note("both files have the same operators and weights")
     for check in dict.fromkeys(check for entry in entries for check in entry.regions.walk()):
         unproven = set(check.unproven())
         for region in check.regions:
