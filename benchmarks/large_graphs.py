@@ -48,6 +48,16 @@ def wide_join(m, x, operators):
     return m.transpose(m.op(Kind.CONCATENATION, *branches, axis=1), TO_NHWC)
 
 
+def unrolled(m, x, operators):
+    """A recurrence between one UNPACK and one CONCATENATION, whose reshapes have to stay."""
+    steps = operators // 4
+    state, results = m.reshape(x, (64, 4)), []
+    for part in m.multi_op(Kind.UNPACK, m.input((steps, 64, 4)), num=steps, axis=0):
+        state = m.op(Kind.TANH, m.dense(m.add(part, state), 4))
+        results.append(m.reshape(state, (1, 16, 16)))
+    return m.op(Kind.CONCATENATION, *results, axis=1)
+
+
 def many_outputs(m, x, operators):
     return [m.op(Kind.RELU, m.conv(x, 4, size=1)) for _ in range(operators // 2)]
 
@@ -67,7 +77,9 @@ def subgraphs(m, x, operators):
     return x
 
 
-SHAPES = (chain, layout_region, fan_out, wide_join, many_outputs, shared_constants, subgraphs)
+SHAPES = (
+    chain, layout_region, fan_out, wide_join, unrolled, many_outputs, shared_constants, subgraphs,
+)  # fmt: skip
 
 if __name__ == "__main__":
     folder, *sizes = sys.argv[1:]
