@@ -1,7 +1,7 @@
 """Finds offsets for the main graph's tensors, tighter than Micro's own planner does."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tflopt.ir import Tensor
 from tflopt.targets.arena import Arena, Buffer, Demand, Offsets
@@ -12,6 +12,8 @@ Block = list[Buffer]
 
 _MOST_ROUNDS = 40
 _MOST_PLACEMENTS = 20_000
+_BRIEF_STEPS = {1: 2, 2: 4, 3: 8}
+"""The attempts that alternate, and the longest life that each takes for a link of a chain."""
 
 
 class Packing:
@@ -27,24 +29,46 @@ class Packing:
         """The bytes in use at each step. No plan can be smaller than the most of them."""
 
     def offsets(self) -> Offsets:
-        """Places the blocks in turn, then again with those that ended too high going earlier."""
+        """Places the blocks in several orders, and takes the best."""
         blocks, floor = self._blocks, max(self.totals)
         ranks = [float(block[0].size) for block in blocks]
-        attempts = []
-        for _ in range(min(_MOST_ROUNDS, _MOST_PLACEMENTS // max(len(blocks), 1) + 1)):
-            arena, places = Arena(sum(map(len, blocks))), [0] * len(blocks)
-            for index in sorted(range(len(blocks)), key=lambda index: -ranks[index]):
-                places[index] = arena.lowest_gap(blocks[index])
-                for buffer in blocks[index]:
-                    arena.put(buffer, places[index])
-            attempts.append((arena.size, places))
-            if arena.size <= floor:
+        attempts: list[tuple[int, list[int]]] = []
+        for attempt in range(min(_MOST_ROUNDS, _MOST_PLACEMENTS // max(len(blocks), 1) + 2)):
+            if attempt in _BRIEF_STEPS:
+                attempts.append(self._place(self._alternating(_BRIEF_STEPS[attempt])))
+            else:
+                attempts.append(self._place(sorted(range(len(blocks)), key=lambda n: -ranks[n])))
+                for index, place in enumerate(attempts[-1][1]):
+                    if place + blocks[index][0].size > floor:  # It goes earlier next time.
+                        ranks[index] = ranks[index] * 1.5 + floor / 20
+            if attempts[-1][0] <= floor:
                 break
-            for index, block in enumerate(blocks):
-                if places[index] + block[0].size > floor:
-                    ranks[index] = ranks[index] * 1.5 + floor / 20
         _, places = min(attempts)
         return {tensor: places[index] for tensor, index in self._block_of.items()}
+
+    def _place(self, order: Iterable[int]) -> tuple[int, list[int]]:
+        """The arena's size, and each block's offset."""
+        arena, places = Arena(sum(map(len, self._blocks))), [0] * len(self._blocks)
+        for index in order:
+            places[index] = arena.lowest_gap(self._blocks[index])
+            for buffer in self._blocks[index]:
+                arena.put(buffer, places[index])
+        return arena.size, places
+
+    def _alternating(self, brief: int) -> list[int]:
+        """Lasting blocks first, then every other link of the chain, then the links in between."""
+        spans = [(block[0].first, block[-1].last, n) for n, block in enumerate(self._blocks)]
+        lasting, low, high = [], [], []
+        taken_until = -1
+        for first, last, index in sorted(spans):
+            if last - first > brief:
+                lasting.append((-last, index))
+            elif first > taken_until:
+                low.append(index)
+                taken_until = last
+            else:
+                high.append(index)
+        return [index for _, index in sorted(lasting)] + low + high
 
     def _share_addresses(self) -> None:
         demand, graph = self.demand, self.demand.model.main
