@@ -46,6 +46,8 @@ def on_device(name, content, judges, *passes):
     remarks = [f"{count} x {reason}" for reason, count in reasons.most_common(4)]
     if after.runs:
         remarks.insert(0, f"differs by {difference(expected, after.outputs):.1e}")
+    elif not refused:
+        remarks.append(f"the judge said: {after.log.splitlines()[-1]}")
     if before.runs:
         remarks.append(f"differed by {difference(expected, before.outputs):.1e}")
     return {name: (before.runs, after.runs)}, remarks

@@ -72,8 +72,13 @@ def probes_for(type_name):
     return OPERATORS | {"float32": forms, "int8": QUANTIZED_FORMS}.get(type_name, {})
 
 
-@pytest.mark.parametrize("type_name", TYPES)
-@pytest.mark.parametrize("device", [GPU, MICRO])
+@pytest.mark.parametrize(
+    ("device", "type_name"),
+    [
+        *(pytest.param("gpu", name, marks=needs_gpu) for name in ("float32", "int8", "int32")),
+        *(pytest.param("micro", name, marks=needs_micro) for name in TYPES),
+    ],
+)
 def test_the_table_takes_exactly_what_the_device_gets_right(device, type_name, judges):
     probes = probes_for(type_name) | (FORMS if (device, type_name) == ("micro", "float32") else {})
     cases = list(runnable(probes, type_name, judges))
