@@ -7,6 +7,7 @@ from tflopt.bench.latency import Subject, typical
 from tflopt.errors import InputError
 from tflopt.formats import dumps
 from tflopt.ir import ABSENT, Array, DType, Format, Graph, Model, Op, Tensor
+from tflopt.ir.calls import called_graphs
 from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.timing import Job, activations, time_in_turn
 
@@ -73,11 +74,7 @@ def alone(op: Op) -> Model:
 
     add(op)
     graph.set_interface(map(copy, fed), map(copy, op.outputs))
-    graphs = [graph]
-    for caller in graphs:
-        callees = dict.fromkeys(callee for each in caller.ops for callee in each.subgraphs)
-        graphs += [callee for callee in callees if callee not in graphs]
-    return Model(graphs)
+    return Model([graph, *called_graphs(graph.ops)])
 
 
 def _fed(op: Op) -> list[Tensor]:

@@ -2,6 +2,7 @@
 
 from tflopt.errors import UsageError
 from tflopt.ir import Kind, Model
+from tflopt.ir.calls import called_graphs
 from tflopt.ops import spec_of
 
 
@@ -19,10 +20,8 @@ def keep_signature(model: Model, key: str) -> None:
 
 
 def drop_unreachable_graphs(model: Model) -> None:
-    reached = list(model.entry_graphs)
-    for graph in reached:
-        callees = dict.fromkeys(callee for op in graph.ops for callee in op.subgraphs)
-        reached += [callee for callee in callees if callee not in reached]
+    called = called_graphs(op for graph in model.entry_graphs for op in graph.ops)
+    reached = dict.fromkeys([*model.entry_graphs, *called])
     if len(reached) == len(model.graphs):
         return
     for op in (op for graph in reached for op in graph.ops):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tflopt.ir import Array, Constant, DType, Graph, Kind, Model, Op, Quant, Tensor, dims
+from tflopt.ir.calls import called_graphs
 from tflopt.ops.effects import has_side_effects
 from tflopt.rewrite.shorthands import Shorthands
 from tflopt.rewrite.staging import Operand, Typed
@@ -124,11 +125,8 @@ class Sketch(Shorthands):
 
     def model(self, outputs: Tensor | Sequence[Tensor]) -> Model:
         """With every graph that its operators call."""
-        graphs = [self.graph(outputs)]
-        for graph in graphs:
-            callees = dict.fromkeys(callee for op in graph.ops for callee in op.subgraphs)
-            graphs += [callee for callee in callees if callee not in graphs]
-        return Model(graphs)
+        main = self.graph(outputs)
+        return Model([main, *called_graphs(main.ops)])
 
     def _parameters(
         self, x: Tensor, shape: tuple[int, ...], axis: int, options: dict[str, Any]

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 
 from tflopt.errors import Refusal
 from tflopt.ir import Format, Graph, Kind, Model, Op, Tensor
+from tflopt.ir.calls import with_callees
 from tflopt.ir.perms import invert
 from tflopt.ops import spec_of
 from tflopt.rewrite.builder import Builder
-from tflopt.rewrite.impact import Impact, with_callees
+from tflopt.rewrite.impact import Impact
 from tflopt.rewrite.rules import Replacement
 from tflopt.rewrite.session import Rewrite, Selected, Session
 from tflopt.targets import Change

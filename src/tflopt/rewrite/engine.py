@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from tflopt.formats import drop_stale_metadata, note_stale_description
 from tflopt.ir import Graph, Kind, Model
+from tflopt.ir.calls import called_graphs
 from tflopt.ops import spec_of
 from tflopt.ops.inference import infer_shapes
 from tflopt.rewrite.driver import remove_dead_code, run_step
@@ -28,7 +29,7 @@ def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
     if not first and not finish.rules:
         return
     model = session.model
-    called = called_graphs(model)
+    called = set(called_graphs(model.ops))
     infer_shapes(model)
     remove_dead_code(session)
     for step in chain(first, steps):
@@ -43,14 +44,10 @@ def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
         note_stale_description(model)
 
 
-def called_graphs(model: Model) -> set[Graph]:
-    return {callee for op in model.ops for callee in op.subgraphs}
-
-
 def remove_uncalled(model: Model, once_called: set[Graph]) -> None:
     """Drops graphs whose last caller a rewrite removed. Those that never had one stay."""
     if any(op.kind is Kind.CUSTOM and spec_of(op).side_effects for op in model.ops):
         return  # Its options may hold subgraph numbers.
-    while orphans := once_called - called_graphs(model) - set(model.entry_graphs):
+    while orphans := once_called.difference(called_graphs(model.ops), model.entry_graphs):
         model.graphs = [graph for graph in model.graphs if graph not in orphans]
         once_called = once_called - orphans

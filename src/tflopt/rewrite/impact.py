@@ -8,6 +8,7 @@ from itertools import chain
 
 from tflopt.errors import Refusal
 from tflopt.ir import Graph, Kind, Op, Tensor
+from tflopt.ir.calls import with_callees
 from tflopt.ops.work import work
 
 PORTABLE_RANK = 4
@@ -97,14 +98,6 @@ class Impact:
         spent, saved = self.constant_bytes
         if spent > saved * 1.01 + _OPERATOR_BYTES * max(len(self.removed) - len(self.added), 0):
             raise Refusal("the file would grow")
-
-
-def with_callees(ops: Iterable[Op]) -> list[Op]:
-    """These operators, and those of the graphs that they call."""
-    found = list(ops)
-    for op in found:
-        found += (inner for callee in op.subgraphs for inner in callee.ops)
-    return found
 
 
 def _highest_rank(ops: Iterable[Op]) -> int:

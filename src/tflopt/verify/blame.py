@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tflopt.ir import Graph, Model
+from tflopt.ir.calls import called_graphs
 from tflopt.rewrite import Effect
 from tflopt.rewrite.driver import DEAD_CODE
 from tflopt.rewrite.session import Rewrite, Session
-from tflopt.verify.callees import called_graphs
 from tflopt.verify.regions import Region
 
 _LOCAL = 32

@@ -8,11 +8,11 @@ import networkx as nx
 from tflopt.errors import ModelsDifferError
 from tflopt.formats import load
 from tflopt.ir import Kind, Model, Origin, Tensor
+from tflopt.ir.calls import with_callees
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
 from tflopt.verify.blame import History
-from tflopt.verify.callees import with_called
 from tflopt.verify.context import Context
 from tflopt.verify.entry import Entry
 from tflopt.verify.interface import entry_pairs
@@ -105,7 +105,7 @@ def _conclude(context: Context, entries: list[Entry]) -> Verdict:
         unproven = set(check.unproven())
         for region in check.regions:
             reason = check.progress[region].reason
-            if any(op.kind is Kind.IF for op in with_called(region.new_ops)):
+            if any(op.kind is Kind.IF for op in with_callees(region.new_ops)):
                 verdict.note(f"only the IF branches that ran were compared for '{region.name}'")
             if any(link.new in context.faults for link in region.targets):
                 reason = "it holds other values under the same name, but the outputs agree"

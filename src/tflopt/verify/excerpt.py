@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from tflopt.ir import ABSENT, Format, Graph, Model, Op, Tensor
-from tflopt.verify.callees import called_graphs
+from tflopt.ir.calls import called_graphs
 
 
 class Excerpt(Graph):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from tflopt.errors import ModelsDifferError
 from tflopt.ir import Kind, Model, Op
+from tflopt.ir.calls import with_callees
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError, Timeout
 from tflopt.runtime.litert import Kernels
 from tflopt.verify import tolerance
-from tflopt.verify.callees import with_called
 from tflopt.verify.context import Context
 from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link, has_values
@@ -109,11 +109,11 @@ def _has_jumps(ops: list[Op]) -> bool:
     return any(
         any(tolerance.is_real(t) and not t.is_constant for t in op.operands)
         and (op.kind in _JUMPS or not all(map(tolerance.is_real, op.outputs)))
-        for op in with_called(ops)
+        for op in with_callees(ops)
         if op.kind not in (Kind.SHAPE, Kind.RANK) and not any(op.subgraphs)
     )
 
 
 def _is_random(ops: list[Op]) -> bool:
     kinds = (Kind.MULTINOMIAL, Kind.RANDOM_STANDARD_NORMAL, Kind.RANDOM_UNIFORM)
-    return any(op.kind in kinds for op in with_called(ops))
+    return any(op.kind in kinds for op in with_callees(ops))

@@ -11,9 +11,9 @@ import numpy as np
 
 from tflopt.errors import Refusal
 from tflopt.ir import Array, DType, Kind, Op, Tensor, dims
+from tflopt.ir.calls import with_callees
 from tflopt.ops import spec_of
 from tflopt.rewrite.shorthands import Shorthands
-from tflopt.verify.callees import with_called
 from tflopt.verify.excerpt import Excerpt
 
 SHAKES = 3
@@ -51,7 +51,7 @@ def shake(excerpt: Excerpt, ops: Container[Op], noise: float, seed: int) -> Exce
 
 def _quantizes_inputs(op: Op) -> bool:
     """Whether it, or what it calls, rounds float values to 8 bits as it runs."""
-    for part in with_called([op]):
+    for part in with_callees([op]):
         is_layer = spec_of(part).weights or part.kind is Kind.BATCH_MATMUL or part.pinned
         has_integer_weights = any(t.is_literal and (t.quant or t.opaque) for t in part.operands)
         is_float = any(tensor.dtype.is_float for tensor in part.outputs)

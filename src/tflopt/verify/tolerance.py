@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tflopt.ir import Array, DType, Kind, Op, Tensor
+from tflopt.ir.calls import with_callees
 from tflopt.ops import spec_of
 from tflopt.rewrite import Effect
-from tflopt.verify.callees import with_called
 
 _SAMPLED = 4096
 _SMALLEST_NORMAL = 1e-30  # Some kernels flush what is near the end of float32's range.
@@ -53,7 +53,7 @@ HALF = Precision(4e-3, 2, 2**-10)
 
 def precision_of(ops: Sequence[Op], effect: Effect) -> Precision:
     """For a region with these operators, on both sides, and rules of this effect."""
-    ops = with_called(ops)
+    ops = with_callees(ops)
     if effect is Effect.EXACT:
         return MOVED if all(map(_only_moves, ops)) else EXACT
     has_half = any(t.dtype is DType.FLOAT16 for op in ops for t in op.inputs + op.outputs)

@@ -8,9 +8,9 @@ import numpy as np
 
 from tflopt.formats import schema
 from tflopt.ir import Format, Graph, Kind, Op, Tensor
+from tflopt.ir.calls import with_callees
 from tflopt.runtime.child import RunError, Timeout
 from tflopt.runtime.litert import Kernels
-from tflopt.verify.callees import with_called
 from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.links import has_values
 from tflopt.verify.matching import is_stateful
@@ -32,7 +32,7 @@ def foreign_ops(ops: Iterable[Op], runs_custom: bool, runs_loops: bool = True) -
     builtin = schema.enumeration(Format.TFLITE, "BuiltinOperator").numbers
     reasons: dict[Op, str] = {}
     for op in ops:
-        for part in with_called([op]):
+        for part in with_callees([op]):
             if part.kind not in builtin or (part.kind is Kind.CUSTOM and not runs_custom):
                 reasons[op] = f"LiteRT cannot run {part.type_name}"
             elif part.kind is Kind.WHILE and not runs_loops:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from tflopt.ir import Kind, Model, Op, Tensor
+from tflopt.ir.calls import called_graphs
 from tflopt.ops.inference import infer_shapes
 from tflopt.passes.recurrent.replay import Replay
 from tflopt.rewrite import Builder, Editor, Refusal, Stage, declare, model_rule
-from tflopt.rewrite.engine import called_graphs, remove_uncalled
+from tflopt.rewrite.engine import remove_uncalled
 
 declare("inline_constant_if", "Replaces an IF with a constant condition by the branch taken.")
 declare("inline_composites", "Replaces a STABLEHLO_COMPOSITE by its decomposition.")
@@ -64,7 +65,7 @@ def replace_calls(
 
     if not (calls := [op for op in model.ops if op.kind is kind]):
         return
-    called, changed = called_graphs(model), False
+    called, changed = set(called_graphs(model.ops)), False
     for op in calls:
         results = op.outputs
         if op.graph and edit.attempt(op, checked) is not None:
@@ -73,7 +74,7 @@ def replace_calls(
                 if not tensor.is_output:
                     tensor.forget_stored_shape()
     if changed:
-        remove_uncalled(model, called | called_graphs(model))
+        remove_uncalled(model, called.union(called_graphs(model.ops)))
         infer_shapes(model)
 
 

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from tflopt.ir import Constant, Kind, Model, Op, Tensor, dims
+from tflopt.ir.calls import with_callees
 from tflopt.ops import spec_of
 from tflopt.passes.recurrent.calls import Results, replace_calls
 from tflopt.passes.recurrent.loop import Loop
 from tflopt.passes.recurrent.replay import Replay
 from tflopt.passes.recurrent.sequences import Write, reads, updated, writes
 from tflopt.rewrite import Builder, Editor, Refusal, Stage, declare, model_rule
-from tflopt.rewrite.impact import with_callees
 from tflopt.rewrite.shorthands import Shorthands
 
 declare("unroll_loops", "Spells out the steps of a WHILE whose count is fixed.")

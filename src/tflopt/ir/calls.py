@@ -1,8 +1,9 @@
 """The graphs that operators call."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 
-from tflopt.ir import Graph, Op
+from tflopt.ir.graph import Graph
+from tflopt.ir.op import Op
 
 
 def called_graphs(ops: Iterable[Op]) -> list[Graph]:
@@ -17,5 +18,6 @@ def called_graphs(ops: Iterable[Op]) -> list[Graph]:
     return graphs
 
 
-def with_called(ops: Sequence[Op]) -> list[Op]:
+def with_callees(ops: Collection[Op]) -> list[Op]:
+    """These operators, and those of the graphs that they call."""
     return [*ops, *(op for graph in called_graphs(ops) for op in graph.ops)]
