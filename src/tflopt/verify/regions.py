@@ -24,7 +24,6 @@ class Region:
     reads: dict[Tensor, Link] = field(default_factory=dict)
     """The shared tensors that the candidate's side is given."""
     old_reads: dict[Tensor, None] = field(default_factory=dict)
-    has_state: bool = False
 
     @property
     def name(self) -> str:
@@ -105,7 +104,6 @@ def _region(
                 waiting.append(tensor.producer)
     for op in sorted(ops, key=lambda op: (op.position, op.serial)):
         (region.old_ops if op.graph is matching.pair.old else region.new_ops).append(op)
-    region.has_state = any(map(is_stateful, ops))
     results = [(link.old, link.new) for link in region.targets]
     passed = [tensor for pair in results for tensor in pair if tensor.producer not in ops]
     for tensor in (*(t for op in ops for t in op.operands), *passed):
