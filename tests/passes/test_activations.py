@@ -178,6 +178,10 @@ def test_quantized_rectifier_is_within_a_step(slopes, kind):
     assert optimized(quantized_rectifier(slopes), level=2, steps=1) == {kind: 1}
 
 
+def test_micro_keeps_the_integers_of_a_quantized_rectifier():
+    assert "LEAKY_RELU" not in optimized(quantized_rectifier(0.2), level=2, target="micro")
+
+
 def test_quantized_rectifier_with_a_narrow_inner_range_stays():
     assert_refuses(quantized_rectifier(0.2, relu_scale=1 / 64), "fuse_leaky_relu", "fuse_prelu")
 

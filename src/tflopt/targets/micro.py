@@ -114,5 +114,6 @@ _MISCOMPUTED = Bans(
 
 class Micro(Device):
     name = "micro"
+    trades_steps_for_speed = False
     kernels = Kernels(_TYPES, _REFUSED, _CUSTOM)
     faults = _MISCOMPUTED

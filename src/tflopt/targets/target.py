@@ -81,6 +81,8 @@ class Target:
     """One is made for each run, from the model as it was loaded."""
 
     name: ClassVar[str]
+    trades_steps_for_speed: ClassVar[bool] = True
+    """Whether a level may round a quantized activation differently only to save time."""
 
     def __init__(self, model: Model, limits: Limits) -> None:
         self.model = model

@@ -25,7 +25,7 @@ def fuse_leaky_relu(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     """x above 0 and one slope below, by ABS, RELU, MAXIMUM or SELECT. A slope of 0 is a RELU."""
     for x, result, slopes, _ in _rectifiers(op):
         if (slope := uniform(slopes)) is not None:
-            _require_rectifier(x, result, slopes)
+            _require_rectifier(x, result, slopes, b)
             if slope == 0:
                 return {result: b.op(Kind.RELU, x, like=result)}
             return {result: b.op(Kind.LEAKY_RELU, x, alpha=slope, like=result)}
@@ -46,7 +46,7 @@ def fuse_prelu(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
         if x.rank > 1 and slopes.shape[0] == 1:  # The GPU takes no batch axis, and all channels.
             slopes = np.broadcast_to(slopes[0], (*slopes.shape[1:-1], _channels(x, slopes)))
         alpha = _quantized(slopes, x.dtype) if x.quant else piece.stored(slopes)
-        _require_rectifier(x, result, alpha.real)
+        _require_rectifier(x, result, alpha.real, b)
         return {result: b.op(Kind.PRELU, x, alpha, like=result)}
     return None
 
@@ -78,7 +78,9 @@ def _rectifiers(bend: Op) -> Iterator[tuple[Tensor, Tensor, Array, Piece]]:
             yield x, result, negative.factor_of(X), below
 
 
-def _require_rectifier(x: Tensor, result: Tensor, slopes: Array) -> None:
+def _require_rectifier(x: Tensor, result: Tensor, slopes: Array, b: Builder) -> None:
+    if x.quant and not (b.named or b.session.target.trades_steps_for_speed):
+        raise Refusal("the integers would change, and the target gains nothing by it")
     require_rounding_only(x, result, lambda v: np.where(v >= 0, v, v * slopes))
 
 
