@@ -98,6 +98,14 @@ def test_a_slice_passes_a_broadcast_and_a_layer():
     assert macs(checked(m.model(m.slice_axis(y, 1, range(3, 4))), "hoist_slice")) == 32 * 48
 
 
+@pytest.mark.parametrize("channels", [range(1), range(4, 12), range(64)])
+def test_a_slice_cuts_a_bias_that_is_stored_as_a_row(channels):
+    m = Sketch()
+    y = m.op(Kind.FULLY_CONNECTED, m.input((64, 32)), m.random(64, 32), m.random(1, 64))
+    ops = checked(m.model(m.slice(y, [range(1), channels])), "hoist_slice")
+    assert macs(ops) == 32 * len(channels)
+
+
 def test_a_slice_stays_behind_a_tensor_that_another_reads():
     m = Sketch()
     x = m.dense(m.input((1, 20, 32)), 48, keep_num_dims=True)
@@ -151,6 +159,15 @@ def test_channels_stay_if_anything_else_sees_them(other):
     x = m.conv(m.input((1, 12, 12, 16)), 64, 1)
     model = m.model([ignoring(m, x, slice(0, 48), {}), other(m, x)])
     assert_refuses(model, "remove_unread_channels")
+
+
+@pytest.mark.parametrize("read", [1, 8])
+def test_channels_stay_if_a_condition_from_elsewhere_selects_among_them(read):
+    m = Sketch()
+    x = m.input((1, 12, 12, 64))
+    y = m.op(Kind.SELECT_V2, m.op(Kind.GREATER, x, 0.0), m.conv(x, 64, padding="SAME"), 0.5)
+    weights = m.random(64, 1, 1, 64) * (np.arange(64) >= 64 - read)
+    assert_refuses(m.model(m.op(Kind.CONV_2D, y, weights, m.random(64))), "remove_unread_channels")
 
 
 def test_like_terms_are_collected():

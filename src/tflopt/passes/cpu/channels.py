@@ -60,8 +60,9 @@ def _is_channelwise(op: Op) -> bool:
 
 
 def _carriers(op: Op) -> list[Tensor]:
-    """The computed operands that have the result's channels."""
-    data = spec_of(op).data_of(op)
+    """The computed operands that have the result's channels. A condition is one too."""
+    spec = spec_of(op)
+    data = op.operands if spec.elementwise else spec.data_of(op)
     return [t for t in data if not t.is_constant and t.shape[-1:] == op.output.shape[-1:]]
 
 

@@ -84,7 +84,9 @@ def _part(b: Builder, x: Tensor, ranges: list[range | None], depth: int) -> Tens
     if is_hybrid(op) or is_grouped(op) or not all(t.constant for t in op.operands[1:]):
         return b.slice(x, ranges)
     *places, channels = ranges
-    parameters = [b.slice(t, [channels, *[None] * (t.rank - 1)]) for t in op.operands[1:]]
+    weights, *bias = op.operands[1:]
+    parameters = [b.slice(weights, [channels, *[None] * (weights.rank - 1)])]
+    parameters += [b.slice(b.reshape(t, [t.elements]), [channels]) for t in bias]
     if is_pointwise(op):
         return b.clone(op, _part(b, op.input, [*places, None], depth - 1), *parameters)
     return b.slice(b.clone(op, op.input, *parameters), [*places, None])
