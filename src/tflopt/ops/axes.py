@@ -7,6 +7,7 @@ import numpy as np
 
 from tflopt.errors import Refusal
 from tflopt.ir import Kind, Op, Shape, dims
+from tflopt.ops.kinds import ELEMENTWISE, SLICES
 from tflopt.ops.operands import axis_option, reduced_axes, split_axis
 from tflopt.ops.slices import index_of, is_whole
 from tflopt.ops.table import kinds_where, spec_of
@@ -156,7 +157,7 @@ _ELEMENTWISE = Axes(lambda op: [FREE] * op.output.rank, lambda op, roles, shape:
 _TABLE: dict[Kind, Axes] = {
     **dict.fromkeys(kinds_where(lambda spec: spec.reduces), Axes(_reduction, _as_operand(1))),
     **dict.fromkeys((Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD), _by_rows((0, 0))),
-    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), Axes(_slice, _spell_slice)),
+    **dict.fromkeys(SLICES, Axes(_slice, _spell_slice)),
     **dict.fromkeys((Kind.REVERSE_V2, Kind.CUMSUM), Axes(_listed, _as_operand(1))),
     **dict.fromkeys(
         (Kind.SOFTMAX, Kind.LOG_SOFTMAX, Kind.L2_NORMALIZATION, Kind.FULLY_CONNECTED),
@@ -171,7 +172,7 @@ _TABLE: dict[Kind, Axes] = {
     Kind.TILE: _by_rows((1,)),
 }
 
-KINDS_WITH_AXES = (*kinds_where(lambda spec: spec.elementwise), *_TABLE)
+KINDS_WITH_AXES = (*ELEMENTWISE, *_TABLE)
 
 
 def axes_of(op: Op) -> Axes | None:

@@ -9,6 +9,7 @@ from tflopt.errors import Refusal
 from tflopt.ir import Array, Kind, Op, Shape, Tensor, dims
 from tflopt.ir.perms import invert
 from tflopt.ops import spec_of
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.operands import pairs, reduced_axes
 from tflopt.ops.slices import index_of, ranges_of
 from tflopt.passes.affine.maps import Affine, has_elements_of
@@ -65,7 +66,7 @@ _COMMUTES = {
     Kind.REDUCE_MAX: _Commutes(reduced_axes, negative_scale=False),
     Kind.PAD: _Commutes(_padded_axes, shift=False),
     Kind.MIRROR_PAD: _Commutes(_padded_axes),
-    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), _Commutes(_cut_axes)),
+    **dict.fromkeys(SLICES, _Commutes(_cut_axes)),
 }
 
 

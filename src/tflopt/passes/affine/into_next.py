@@ -6,8 +6,9 @@ import numpy as np
 
 from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.kinds import LAYERS
 from tflopt.passes.affine import crossing
-from tflopt.passes.affine.layers import LAYERS, Layer
+from tflopt.passes.affine.layers import Layer
 from tflopt.passes.affine.maps import AFFINE_KINDS, LONGEST_PATH, Affine, affine_operand
 from tflopt.passes.affine.quantized import relabelling
 from tflopt.passes.affine.runs import LARGEST_SHIFT, Path, first_accepted

@@ -2,8 +2,9 @@
 
 from tflopt.ir import Kind, Op, Tensor
 from tflopt.ir.op import CLAMPS
+from tflopt.ops.kinds import LAYERS
 from tflopt.passes.affine import crossing
-from tflopt.passes.affine.layers import LAYERS, Layer
+from tflopt.passes.affine.layers import Layer
 from tflopt.passes.affine.maps import Affine, affine_operand, has_elements_of, step_of
 from tflopt.passes.affine.parts import scaled_parts
 from tflopt.passes.affine.quantized import require_only_rounding

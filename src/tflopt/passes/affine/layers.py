@@ -7,12 +7,10 @@ import numpy as np
 
 from tflopt.errors import Refusal
 from tflopt.ir import Array, Constant, DType, Kind, Op, Quant, Tensor, dims
-from tflopt.ops import kinds_where, spec_of
+from tflopt.ops import spec_of
 from tflopt.ops.windows import windows_of
 from tflopt.rewrite import Builder
 from tflopt.rewrite.staging import Typed
-
-LAYERS = kinds_where(lambda spec: spec.weights)
 
 _LARGE_BYTES = 2 << 20
 _LARGE_RATIO = 16

@@ -7,6 +7,7 @@ import numpy as np
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
+from tflopt.ops.kinds import SPLITS
 from tflopt.ops.operands import axis_option, split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.affine import crossing
@@ -114,7 +115,7 @@ def _joined_scales(op: Op) -> tuple[Op, Affine, list[Tensor]] | None:
 def _parts_taken(op: Op, x: Tensor) -> list[Part]:
     if op.kind not in _TAKING_PARTS or not op.is_plain or spec_of(op).data_of(op) != [x]:
         return []
-    if op.kind in (Kind.SPLIT, Kind.SPLIT_V):
+    if op.kind in SPLITS:
         return _side_by_side(op.outputs, split_axis(op))
     if op.kind is Kind.UNPACK:
         axis = axis_option(op, x.rank)

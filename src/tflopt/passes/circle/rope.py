@@ -1,6 +1,7 @@
 """A spelled-out rotary position embedding becomes Circle's ROPE."""
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.operands import axis_option, split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS, half_signs, require_one_row
@@ -59,7 +60,7 @@ def _source_of_half(part: Tensor, index: int) -> Tensor | None:
     if split := part.made_by(Kind.SPLIT):
         is_half = len(split.outputs) == 2 and split.outputs[index] is part
         return split.inputs[1] if is_half and split_axis(split) == 3 else None
-    cut = part.made_by(Kind.SLICE, Kind.STRIDED_SLICE)
+    cut = part.made_by(*SLICES)
     if cut is None or cut.input.shape != (*part.shape[:-1], part.shape[-1] * 2):
         return None
     half = dims.fixed(part.shape[-1])

@@ -6,7 +6,8 @@ import numpy as np
 
 from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.ir.perms import is_identity
-from tflopt.ops import kinds_where, spec_of
+from tflopt.ops import spec_of
+from tflopt.ops.kinds import RESHAPES, SLICES, SPLITS
 from tflopt.ops.operands import reduced_axes
 from tflopt.ops.slices import takes_everything
 from tflopt.rewrite import Builder, Refusal, declare, rule
@@ -31,14 +32,14 @@ def _pools_one_element(op: Op) -> bool:
 
 # What must hold, besides the result having the data's shape, type and quantization.
 _PROOFS: dict[Kind, Callable[[Op], bool]] = {
-    **dict.fromkeys(kinds_where(lambda spec: spec.reshapes), _always),
+    **dict.fromkeys(RESHAPES, _always),
     **dict.fromkeys(
         (Kind.CAST, Kind.QUANTIZE, Kind.TILE, Kind.BROADCAST_TO, Kind.DEPTH_TO_SPACE), _always
     ),
     **dict.fromkeys((Kind.SPACE_TO_DEPTH, Kind.RESIZE_NEAREST_NEIGHBOR), _always),
     **dict.fromkeys((Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD), lambda op: not any(op.ints(1))),
-    **dict.fromkeys((Kind.SLICE, Kind.STRIDED_SLICE), takes_everything),
-    **dict.fromkeys((Kind.SPLIT, Kind.SPLIT_V), lambda op: len(op.outputs) == 1),
+    **dict.fromkeys(SLICES, takes_everything),
+    **dict.fromkeys(SPLITS, lambda op: len(op.outputs) == 1),
     **dict.fromkeys((Kind.CONCATENATION, Kind.ADD_N), lambda op: len(op.inputs) == 1),
     **dict.fromkeys((Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D), _pools_one_element),
     **dict.fromkeys(

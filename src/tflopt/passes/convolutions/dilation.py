@@ -1,7 +1,7 @@
 """Dilated convolutions that a converter left spelled out."""
 
 from tflopt.ir import Kind, Op, Tensor, dims
-from tflopt.ops import kinds_where
+from tflopt.ops.kinds import RESHAPES
 from tflopt.ops.operands import pairs
 from tflopt.ops.windows import Window, windows_of
 from tflopt.rewrite import Builder, Effect, Refusal, Stage, declare, rule
@@ -11,8 +11,6 @@ declare(
     "fuse_dilated_conv",
     "Turns SPACE_TO_BATCH_ND, a convolution and BATCH_TO_SPACE_ND into a dilated convolution.",
 )
-
-_RESHAPES = kinds_where(lambda spec: spec.reshapes)
 
 
 @rule("fuse_dilated_conv", on=Kind.BATCH_TO_SPACE_ND, effect=Effect.ROUNDING, stage=Stage.RECOGNIZE)
@@ -61,5 +59,5 @@ def dilate(op: Op, b: Builder) -> Tensor | None:
 
 
 def _before_reshape(tensor: Tensor) -> Tensor:
-    reshape = tensor.made_by(*_RESHAPES)
+    reshape = tensor.made_by(*RESHAPES)
     return reshape.input if reshape and only_moves(reshape) else tensor

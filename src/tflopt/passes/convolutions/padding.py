@@ -1,6 +1,7 @@
 """Explicit padding and cropping that a window's own SAME padding can do."""
 
 from tflopt.ir import Dim, Kind, Op, Tensor, dims
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.slices import ranges_of
 from tflopt.ops.windows import Window, windows_of
 from tflopt.passes.convolutions.channels import with_output_channels
@@ -30,7 +31,7 @@ def pad_in_window(op: Op, b: Builder) -> Tensor | None:
     return b.clone(op, pad.input, *op.inputs[1:], padding="SAME")
 
 
-@rule("fuse_slice_with_tconv", on=(Kind.SLICE, Kind.STRIDED_SLICE))
+@rule("fuse_slice_with_tconv", on=SLICES)
 def crop_in_transposed_conv(op: Op, b: Builder) -> Tensor | None:
     """A crop goes if SAME or VALID padding gives it. Channels are cut from the filter."""
     layer = op.input.made_by(Kind.TRANSPOSE_CONV, fused=True)

@@ -6,7 +6,8 @@ import numpy as np
 
 from tflopt.ir import ABSENT, DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
-from tflopt.passes.affine.layers import LAYERS, Layer
+from tflopt.ops.kinds import LAYERS
+from tflopt.passes.affine.layers import Layer
 from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.cpu.layers import border_of
 from tflopt.rewrite import Builder, declare

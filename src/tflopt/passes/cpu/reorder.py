@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
-from tflopt.ops import kinds_where, spec_of
+from tflopt.ops import spec_of
+from tflopt.ops.kinds import ELEMENTWISE, SLICES
 from tflopt.ops.operands import axis_option, reduced_axes
 from tflopt.ops.slices import ranges_of
 from tflopt.ops.windows import windows_of
@@ -18,7 +19,6 @@ declare("hoist_slice", "Slices before elementwise operators and layers, which th
 declare("hoist_mean", "Averages positions before a linear layer, which then runs once.")
 
 _RESIZES = (Kind.RESIZE_BILINEAR, Kind.RESIZE_NEAREST_NEIGHBOR)
-_ELEMENTWISE = kinds_where(lambda spec: spec.elementwise)
 _DENSE = (Kind.CONV_2D, Kind.FULLY_CONNECTED)
 
 
@@ -45,7 +45,7 @@ def convolve_before_resizing(op: Op, b: Builder) -> Iterator[Tensor]:
     yield total(b, terms, op.activation)
 
 
-@cpu_rule("hoist_slice", on=(Kind.SLICE, Kind.STRIDED_SLICE), effect=Effect.EXACT)
+@cpu_rule("hoist_slice", on=SLICES, effect=Effect.EXACT)
 def slice_first(op: Op, b: Builder) -> Iterator[Tensor]:
     """What a slice drops is not computed."""
     if only_moves(op) and op.input.sole_reader is op:
@@ -72,7 +72,7 @@ def _computed_parts(b: Builder, x: Tensor, ranges: list[range | None]) -> Iterat
 
 
 def _part(b: Builder, x: Tensor, ranges: list[range | None], depth: int) -> Tensor:
-    op = x.made_by(*_ELEMENTWISE, *_DENSE, fused=True)
+    op = x.made_by(*ELEMENTWISE, *_DENSE, fused=True)
     if not (depth and op and x.sole_reader) or x.is_constant:
         return b.slice(x, ranges)
     if spec_of(op).elementwise:

@@ -4,6 +4,7 @@ import numpy as np
 
 from tflopt.ir import Constant, DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.slices import ranges_of
 from tflopt.rewrite import Builder, Effect, Refusal, Stage, declare, rule
 from tflopt.rewrite.match import only_moves
@@ -14,7 +15,6 @@ declare("fold_constants", "Computes pure operators with constant operands, unles
 # Runtimes decode weights once at load, so folding these gains nothing and enlarges the file.
 _DECODERS = (Kind.DEQUANTIZE, Kind.DENSIFY)
 _FOLDABLE = tuple(kind for kind in Kind if kind not in _DECODERS)
-_SLICES = (Kind.SLICE, Kind.STRIDED_SLICE)
 _FREE_BYTES = 256
 
 
@@ -103,7 +103,7 @@ def _result_type(op: Op, result: Tensor) -> DType:
 
 
 def _rearranges(op: Op) -> bool:
-    return op.kind in (*_SLICES, Kind.TRANSPOSE) or spec_of(op).reshapes
+    return op.kind in (*SLICES, Kind.TRANSPOSE) or spec_of(op).reshapes
 
 
 def _moved(op: Op) -> Constant | None:
@@ -113,7 +113,7 @@ def _moved(op: Op) -> Constant | None:
     value = op.input.require_constant()
     if op.kind is Kind.TRANSPOSE:
         value = value.transpose(op.perm)
-    for axis, positions in enumerate(ranges_of(op) if op.kind in _SLICES else ()):
+    for axis, positions in enumerate(ranges_of(op) if op.kind in SLICES else ()):
         if positions != range(value.shape[axis]):
             value = value.take(positions or [], axis)
     if not value.dequantized:

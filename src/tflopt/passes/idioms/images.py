@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from tflopt.ir import Dim, DType, Kind, Op, Tensor, dims
+from tflopt.ops.kinds import RESHAPES, SLICES
 from tflopt.ops.operands import axis_option
 from tflopt.ops.slices import ranges_of
 from tflopt.ops.windows import windows_of
 from tflopt.passes.affine.layers import Layer
 from tflopt.passes.cpu.layers import SPATIAL_AXES, border_of, framed
-from tflopt.passes.movement.moves import RESHAPES
-from tflopt.passes.slicing.pieces import SLICES
 from tflopt.rewrite import Builder, Effect, Stage, declare, rule
 from tflopt.rewrite.match import only_moves
 

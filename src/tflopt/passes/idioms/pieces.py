@@ -5,9 +5,9 @@ from math import prod
 import numpy as np
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
+from tflopt.ops.kinds import RESHAPES, SLICES
 from tflopt.ops.operands import axis_option
-from tflopt.passes.movement.moves import RESHAPES
-from tflopt.passes.slicing.pieces import SLICES, everything, pieces_of, with_range
+from tflopt.passes.slicing.pieces import everything, pieces_of, with_range
 from tflopt.rewrite import Builder, Stage, declare, rule
 from tflopt.rewrite.impact import PORTABLE_RANK
 from tflopt.rewrite.match import only_moves

@@ -2,8 +2,9 @@
 
 from tflopt.ir import Format, Kind, Op, Tensor, dims
 from tflopt.ops import kinds_where
+from tflopt.ops.kinds import ELEMENTWISE, RESHAPES
 from tflopt.ops.operands import axis_option, reduced_axes
-from tflopt.passes.movement.moves import RESHAPES, view_of
+from tflopt.passes.movement.moves import view_of
 from tflopt.passes.slicing.joins import MICRO_CONCAT_INPUTS
 from tflopt.rewrite import Builder, Stage, declare, rule
 from tflopt.rewrite.impact import PORTABLE_RANK
@@ -12,7 +13,6 @@ from tflopt.rewrite.match import only_moves
 declare("absorb_reshape", "Lets a reduction, a PACK, a layer or a broadcast do a RESHAPE's work.")
 
 _REDUCTIONS = kinds_where(lambda spec: spec.reduces and "keep_dims" in spec.options)
-_ELEMENTWISE = kinds_where(lambda spec: spec.elementwise)
 _ARITHMETIC = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.DIV)
 
 
@@ -30,7 +30,7 @@ def _before_reshape(x: Tensor) -> Tensor | None:
 @rule("absorb_reshape", on=RESHAPES)
 def toggle_keep_dims(op: Op, b: Builder) -> Tensor | None:
     """A reshape that only drops the reduced axes, or puts them back, is `keep_dims`."""
-    function = _reshaped_result_of(op, *_ELEMENTWISE)
+    function = _reshaped_result_of(op, *ELEMENTWISE)
     x = function.input if function and len(function.inputs) == 1 else op.input
     inner = x.made_by(*_REDUCTIONS)
     if not (inner and x.sole_reader and view_of(op)):

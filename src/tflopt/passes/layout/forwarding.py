@@ -6,8 +6,9 @@ from tflopt.ir import Kind, Op, Tensor
 from tflopt.ir.views import View
 from tflopt.ops import kinds_where
 from tflopt.ops.axes import KINDS_WITH_AXES
+from tflopt.ops.kinds import RESHAPES
 from tflopt.passes.layout.flexible import Flexible
-from tflopt.passes.movement.moves import RESHAPES, if_cheaper, safe_rank, sources_of
+from tflopt.passes.movement.moves import if_cheaper, safe_rank, sources_of
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 from tflopt.rewrite.rules import Replacement
 

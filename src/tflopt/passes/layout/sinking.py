@@ -4,11 +4,12 @@ from collections.abc import Collection
 from functools import cache, partial
 
 from tflopt.ir import Graph, Kind, Op, Tensor
+from tflopt.ops.kinds import RESHAPES
 from tflopt.passes.layout.flexible import Flexible
 from tflopt.passes.layout.rebuild import rebuild_region
 from tflopt.passes.layout.regions import Explorer, Region
 from tflopt.passes.layout.values import Values
-from tflopt.passes.movement.moves import RESHAPES, if_cheaper, safe_rank, view_of
+from tflopt.passes.movement.moves import if_cheaper, safe_rank, view_of
 from tflopt.rewrite import Builder, Editor, Effect, Stage, declare, graph_rule
 from tflopt.rewrite.rules import Replacement
 

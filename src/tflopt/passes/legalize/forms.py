@@ -7,12 +7,12 @@ import numpy as np
 
 from tflopt.ir import Constant, Dim, Kind, Op, Tensor
 from tflopt.ops import kinds_where
+from tflopt.ops.kinds import ELEMENTWISE
 from tflopt.ops.operands import pairs
 from tflopt.ops.versions import is_overstated, required_version
 from tflopt.passes.legalize.table import lowering
 from tflopt.rewrite import Builder, Refusal
 
-ELEMENTWISE = kinds_where(lambda spec: spec.elementwise)
 PADS = (Kind.PAD, Kind.PADV2, Kind.MIRROR_PAD)
 
 

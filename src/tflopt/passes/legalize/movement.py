@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from tflopt.ir import Constant, Kind, Op, Tensor, dims
-from tflopt.ops import kinds_where, spec_of
+from tflopt.ops import spec_of
+from tflopt.ops.kinds import ELEMENTWISE, SLICES
 from tflopt.ops.operands import axis_option, pairs, split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.legalize.table import lowering
@@ -22,7 +23,7 @@ def require_only_moves(op: Op) -> None:
         raise Refusal("the operator changes the quantization")
 
 
-@lowering((Kind.SLICE, Kind.STRIDED_SLICE))
+@lowering(SLICES)
 def as_plain_slice(op: Op, b: Builder) -> Tensor:
     """Forwards and without masks; REVERSE_V2 and RESHAPE do the rest."""
     require_only_moves(op)
@@ -54,7 +55,7 @@ def split_by_slices(op: Op, b: Builder) -> Sequence[Tensor]:
     return [b.reshape(part, old.shape) for part, old in zip(parts, op.outputs, strict=True)]
 
 
-@lowering(kinds_where(lambda spec: spec.elementwise), fused=True)
+@lowering(ELEMENTWISE, fused=True)
 def slice_sibling_operands(op: Op, b: Builder) -> Tensor | None:
     """Two results of one split become two slices."""
     split = op.input.made_by(Kind.UNPACK, Kind.SPLIT, Kind.SPLIT_V)

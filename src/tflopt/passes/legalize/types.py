@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tflopt.ir import DType, Kind, Op, Quant, Tensor
 from tflopt.ops import kinds_where, spec_of
+from tflopt.ops.kinds import LAYERS
 from tflopt.passes.cpu.in_float import dequantized, has_float_twin, in_float
 from tflopt.passes.legalize.table import lowering
 from tflopt.rewrite import Builder, Effect
@@ -19,7 +20,7 @@ _ON_VALUES = [kind for kind in kinds_where(lambda spec: spec.shape) if kind not 
 _TO_SIGNED = 128
 
 
-@lowering(kinds_where(lambda spec: spec.weights), Effect.ROUNDING, fused=True)
+@lowering(LAYERS, Effect.ROUNDING, fused=True)
 def dequantize_weights(op: Op, b: Builder) -> Sequence[Tensor] | None:
     """A hybrid layer becomes a float one."""
     return in_float(b, op, {}) if is_hybrid(op) and has_float_twin(op) else None

@@ -1,8 +1,8 @@
 """Converts between FULLY_CONNECTED and BATCH_MATMUL, and drops the reshapes around the first."""
 
 from tflopt.ir import DType, Format, Kind, Op, Tensor, dims
+from tflopt.ops.kinds import RESHAPES
 from tflopt.passes.affine.layers import Layer
-from tflopt.passes.movement.moves import RESHAPES
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 from tflopt.rewrite.impact import PORTABLE_RANK
 from tflopt.rewrite.match import only_moves

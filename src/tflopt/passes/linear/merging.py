@@ -3,9 +3,10 @@
 import numpy as np
 
 from tflopt.ir import Array, Constant, DType, Kind, Op, Tensor
+from tflopt.ops.kinds import LAYERS
 from tflopt.ops.windows import windows_of
 from tflopt.ops.work import multiply_accumulates
-from tflopt.passes.affine.layers import LAYERS, Layer
+from tflopt.passes.affine.layers import Layer
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 
 declare("fuse_horizontal_fc_layers", "Makes one layer of the sum of two that read one input.")

@@ -5,9 +5,10 @@ from typing import Any
 
 from tflopt.ir import Kind, Op, Quant, Tensor
 from tflopt.ir.op import CLAMPS
+from tflopt.ops.kinds import LAYERS
 from tflopt.passes.affine import crossing
 from tflopt.passes.affine.chains import require_smooth_readers
-from tflopt.passes.affine.layers import LAYERS, Layer
+from tflopt.passes.affine.layers import Layer
 from tflopt.passes.affine.maps import affine_operand, step_of
 from tflopt.passes.affine.quantized import require_only_rounding
 from tflopt.passes.affine.runs import Path, first_accepted

@@ -2,7 +2,8 @@
 
 from tflopt.ir import Kind, Op, Tensor
 from tflopt.ir.perms import compose
-from tflopt.passes.movement.moves import MOVES, RESHAPES, if_cheaper, safe_rank, sources_of, view_of
+from tflopt.ops.kinds import RESHAPES
+from tflopt.passes.movement.moves import MOVES, if_cheaper, safe_rank, sources_of, view_of
 from tflopt.rewrite import Builder, declare, rule
 from tflopt.rewrite.match import only_moves
 from tflopt.rewrite.rules import Replacement

@@ -4,12 +4,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 from tflopt.ir import Kind, Op, Tensor, dims
 from tflopt.ir.views import View
-from tflopt.ops import kinds_where
+from tflopt.ops.kinds import RESHAPES
 from tflopt.rewrite import Builder, Refusal
 from tflopt.rewrite.impact import PORTABLE_RANK, Impact
 from tflopt.rewrite.match import only_moves
 
-RESHAPES = kinds_where(lambda spec: spec.reshapes)
 MOVES = (Kind.TRANSPOSE, *RESHAPES)
 
 _LONGEST_CHAIN = 8

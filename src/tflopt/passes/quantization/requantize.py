@@ -2,7 +2,7 @@
 
 from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.ir.op import CLAMPS
-from tflopt.ops import kinds_where
+from tflopt.ops.kinds import LAYERS
 from tflopt.rewrite import Builder, Effect, Refusal, declare, rule
 from tflopt.rewrite.clamps import intersect, representable, require_redundant_clamp
 from tflopt.rewrite.match import same_type
@@ -18,7 +18,7 @@ declare(
 
 ACTIVATION_TYPES = (DType.INT8, DType.UINT8, DType.INT16)
 
-_RESCALING = (*kinds_where(lambda spec: spec.weights), Kind.ADD, Kind.SUB, Kind.MUL, Kind.MEAN)
+_RESCALING = (*LAYERS, Kind.ADD, Kind.SUB, Kind.MUL, Kind.MEAN)
 _SCALE_RATIOS = (2**-8, 2**7)  # What XNNPACK's requantizing kernel takes.
 
 

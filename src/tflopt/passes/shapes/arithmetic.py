@@ -2,6 +2,7 @@
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops import kinds_where
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.folding.constants import fold, is_size
 from tflopt.rewrite import Builder, Stage, declare, rule
@@ -33,7 +34,7 @@ def leave_one_size_open(op: Op, b: Builder) -> Tensor | None:
     return b.clone(op, op.input, list(sizes), shape=op.output.shape, new_shape=None)
 
 
-@rule("simplify_shape_arithmetic", on=(Kind.SLICE, Kind.STRIDED_SLICE), stage=Stage.RECOGNIZE)
+@rule("simplify_shape_arithmetic", on=SLICES, stage=Stage.RECOGNIZE)
 def leave_ends_open(op: Op, b: Builder) -> Tensor | None:
     """A slice need not measure a dynamic axis to take all of it."""
     if all(bound.is_constant for bound in op.inputs[1:]) or not only_moves(op):

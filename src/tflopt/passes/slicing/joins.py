@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from tflopt.ir import Kind, Op, Tensor
+from tflopt.ops.kinds import SLICES, SPLITS
 from tflopt.ops.operands import axis_option, split_axis
-from tflopt.passes.slicing.pieces import SLICES, SPLITS, Piece, pieces_of, spans, with_range
+from tflopt.passes.slicing.pieces import Piece, pieces_of, spans, with_range
 from tflopt.rewrite import Builder, declare, rule
 from tflopt.rewrite.match import only_moves
 

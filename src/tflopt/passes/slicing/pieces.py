@@ -3,14 +3,12 @@
 from typing import NamedTuple
 
 from tflopt.errors import Refusal
-from tflopt.ir import Kind, Op, Shape, Tensor, dims
+from tflopt.ir import Op, Shape, Tensor, dims
 from tflopt.ops import spec_of
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.operands import split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.rewrite.match import only_moves
-
-SLICES = (Kind.SLICE, Kind.STRIDED_SLICE)
-SPLITS = (Kind.SPLIT, Kind.SPLIT_V)
 
 Ranges = list[range | None]
 """The positions along each axis. None is all of a dynamic axis."""

@@ -1,11 +1,12 @@
 """Slices of slices and of layers, and splits in their plainest form."""
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
+from tflopt.ops.kinds import SLICES, SPLITS
 from tflopt.ops.operands import split_axis
 from tflopt.ops.slices import index_of
 from tflopt.passes.convolutions.channels import with_output_channels
 from tflopt.passes.slicing.pads import PADS, Padding
-from tflopt.passes.slicing.pieces import SLICES, SPLITS, Ranges, everything, pieces_of
+from tflopt.passes.slicing.pieces import Ranges, everything, pieces_of
 from tflopt.rewrite import Builder, Refusal, declare, rule
 from tflopt.rewrite.match import only_moves
 
