@@ -1,10 +1,15 @@
 """The range of values that a tensor lets through, for rules that drop or merge one."""
 
 from tflopt.errors import Refusal
-from tflopt.ir import Op, Tensor
+from tflopt.ir import Kind, Op, Tensor
 from tflopt.ir.op import CLAMPS
 
 Bounds = tuple[float, float]
+
+CLAMP_BOUNDS = {Kind[name]: bounds for name, bounds in CLAMPS.items() if name != "NONE"} | {
+    Kind.RELU_0_TO_1: (0.0, 1.0)
+}
+"""The operators that only clamp."""
 
 
 def intersect(first: Bounds, second: Bounds) -> Bounds:

@@ -5,9 +5,8 @@ from math import inf
 from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.ir.op import CLAMPS
 from tflopt.passes.activations.fusion import HOSTS, with_clamp
-from tflopt.passes.activations.pieces import CLAMP_BOUNDS
 from tflopt.rewrite import Builder, Refusal, declare, rule
-from tflopt.rewrite.clamps import Bounds, activation_with, intersect
+from tflopt.rewrite.clamps import CLAMP_BOUNDS, Bounds, activation_with, intersect
 from tflopt.rewrite.match import same_type, with_constant
 
 declare("merge_clamps", "Turns MINIMUM, MAXIMUM and clamps in a row into one clamp.")

@@ -6,13 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from tflopt.ir import Array, DType, Kind, Op, Tensor
-from tflopt.ir.op import CLAMPS
 from tflopt.rewrite.algebra import ARITHMETIC, Mismatch, Reader, X, downstream, upstream
+from tflopt.rewrite.clamps import CLAMP_BOUNDS
 from tflopt.rewrite.polynomial import Poly
 
-CLAMP_BOUNDS = {Kind[name]: bounds for name, bounds in CLAMPS.items() if name != "NONE"} | {
-    Kind.RELU_0_TO_1: (0.0, 1.0)
-}
 _GREATER = (Kind.GREATER, Kind.GREATER_EQUAL)
 _LESS = (Kind.LESS, Kind.LESS_EQUAL)
 BENDS = (*CLAMP_BOUNDS, *_GREATER, *_LESS, Kind.ABS, Kind.MAXIMUM, Kind.MINIMUM)

@@ -5,10 +5,10 @@ from tflopt.ops import kinds_where
 from tflopt.ops.kinds import ELEMENTWISE, RESHAPES
 from tflopt.ops.operands import axis_option, reduced_axes
 from tflopt.passes.movement.moves import view_of
-from tflopt.passes.slicing.joins import MICRO_CONCAT_INPUTS
 from tflopt.rewrite import Builder, Stage, declare, rule
 from tflopt.rewrite.impact import PORTABLE_RANK
 from tflopt.rewrite.match import only_moves
+from tflopt.targets.micro import MOST_PARTS
 
 declare("absorb_reshape", "Lets a reduction, a PACK, a layer or a broadcast do a RESHAPE's work.")
 
@@ -48,7 +48,7 @@ def toggle_keep_dims(op: Op, b: Builder) -> Tensor | None:
 def concatenate_packed(op: Op, b: Builder) -> Tensor | None:
     """A PACK whose new axis is merged into the next one is a CONCATENATION."""
     pack = _reshaped_result_of(op, Kind.PACK)
-    if not (pack and only_moves(pack)) or len(pack.inputs) > MICRO_CONCAT_INPUTS:
+    if not (pack and only_moves(pack)) or len(pack.inputs) > MOST_PARTS:
         return None
     part, count = pack.input.shape, len(pack.inputs)
     outside = dims.element_count(part[: axis_option(pack, pack.output.rank)])

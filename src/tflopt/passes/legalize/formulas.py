@@ -7,13 +7,11 @@ from math import inf
 import numpy as np
 
 from tflopt.ir import Constant, DType, Kind, Op, Tensor
-from tflopt.ir.op import CLAMPS
 from tflopt.passes.legalize.table import lowering
 from tflopt.rewrite import Builder, Effect
+from tflopt.rewrite.clamps import CLAMP_BOUNDS
 from tflopt.rewrite.match import same_type
 
-_BOUNDS = {Kind[name]: bounds for name, bounds in CLAMPS.items() if name != "NONE"}
-_BOUNDS[Kind.RELU_0_TO_1] = (0.0, 1.0)
 _HIGHEST_POWER = 16
 _SMALLEST_NORM = 1e-6
 
@@ -33,13 +31,13 @@ def formula(kind: Kind, effect: Effect = Effect.ROUNDING) -> Callable[[Formula],
     return register
 
 
-@lowering(_BOUNDS)
+@lowering(CLAMP_BOUNDS)
 def clamp_by_extremes(op: Op, b: Builder) -> Tensor | None:
     """MAXIMUM and MINIMUM."""
     x = op.input
     if not same_type(x, op.output):
         return None
-    for kind, bound in zip((Kind.MAXIMUM, Kind.MINIMUM), _BOUNDS[op.kind], strict=True):
+    for kind, bound in zip((Kind.MAXIMUM, Kind.MINIMUM), CLAMP_BOUNDS[op.kind], strict=True):
         if bound != inf:
             value = x.quant.quantize(np.array(bound), x.dtype) if x.quant else bound
             x = b.op(kind, x, Constant(np.asarray(value, x.dtype.numpy), x.dtype, x.quant))

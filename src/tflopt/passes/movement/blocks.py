@@ -10,6 +10,7 @@ from tflopt.ir.perms import NCHW_TO_NHWC, permute
 from tflopt.ir.views import View
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.movement.moves import MOVES, sources_of
+from tflopt.passes.slicing.pieces import everything
 from tflopt.rewrite import Builder, Effect, Stage, declare, rule
 from tflopt.rewrite.match import only_moves
 
@@ -95,7 +96,7 @@ def _space_to_depth(
     x = parts[0][0]
     if concat.options["axis"] % 4 != to_nhwc[3] or any(source is not x for source, _ in parts):
         return None
-    batch, height, width, depth = permute(_whole(x), to_nhwc)
+    batch, height, width, depth = permute(everything(x), to_nhwc)
     if not height or not width or len(height) % block or len(width) % block:
         return None
     offsets = product(range(block), repeat=2)
@@ -109,10 +110,6 @@ def _space_to_depth(
     return result, [wanted.index(ranges) for ranges in taken]
 
 
-def _whole(x: Tensor) -> list[range | None]:
-    return [range(size) if isinstance(size, int) else None for size in x.shape]
-
-
 def _cut_from(part: Tensor, depth: int = 2) -> tuple[Tensor, list[range | None]]:
     """The source of up to `depth` slices in a row, and the positions that they take."""
     op = part.made_by(Kind.STRIDED_SLICE)
@@ -123,7 +120,7 @@ def _cut_from(part: Tensor, depth: int = 2) -> tuple[Tensor, list[range | None]]
         or op.options["new_axis_mask"]
         or op.input.rank != 4
     ):
-        return part, _whole(part)
+        return part, everything(part)
     source, outer = _cut_from(op.input, depth - 1)
     return source, [
         range(old[new[0]], old[new[-1]] + old.step * new.step, old.step * new.step)

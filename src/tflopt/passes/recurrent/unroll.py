@@ -14,11 +14,11 @@ from tflopt.passes.recurrent.replay import Replay
 from tflopt.passes.recurrent.sequences import Write, reads, updated, writes
 from tflopt.rewrite import Builder, Editor, Refusal, Stage, declare, model_rule
 from tflopt.rewrite.shorthands import Shorthands
+from tflopt.targets.cpu_support import MOST_CONCATENATED
 
 declare("unroll_loops", "Spells out the steps of a WHILE whose count is fixed.")
 
 _MOST_OPERATORS = 20_000
-_WIDEST_CONCATENATION = 5  # XNNPACK's limit, the lowest of any runtime.
 
 # For the cpu target. XNNPACK packs the weights again for each copy, and they must stay in cache.
 _TURN_OPERATORS = 400
@@ -167,7 +167,7 @@ def _written(sequence: Tensor, rows: list[Tensor], first: int | Tensor, b: Short
 
 
 def _joined(parts: list[Tensor], b: Shorthands) -> Tensor:
-    width = _WIDEST_CONCATENATION
+    width = MOST_CONCATENATED  # XNNPACK's limit is the lowest of any runtime.
     while len(parts) > 1:
         parts = [b.concat(parts[at : at + width], 0) for at in range(0, len(parts), width)]
     return parts[0]

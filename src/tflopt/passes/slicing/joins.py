@@ -9,6 +9,8 @@ from tflopt.ops.operands import axis_option, split_axis
 from tflopt.passes.slicing.pieces import Piece, pieces_of, spans, with_range
 from tflopt.rewrite import Builder, declare, rule
 from tflopt.rewrite.match import only_moves
+from tflopt.targets.cpu_support import MOST_CONCATENATED
+from tflopt.targets.micro import MOST_PARTS
 
 declare(
     "simplify_concatenation",
@@ -16,12 +18,9 @@ declare(
 )
 declare("split_wide_concat", "Nests a CONCATENATION of more than 10 inputs.", named_only=True)
 
-XNNPACK_CONCAT_INPUTS = 5
-MICRO_CONCAT_INPUTS = 10
-
 
 def concat_narrowly(
-    b: Builder, parts: Sequence[Tensor], axis: int, like: Tensor, limit: int = MICRO_CONCAT_INPUTS
+    b: Builder, parts: Sequence[Tensor], axis: int, like: Tensor, limit: int = MOST_PARTS
 ) -> Tensor:
     """Joins any number of parts with few operators, each of at most `limit` inputs."""
     waiting, joined = list(parts), list[Tensor]()
@@ -37,7 +36,7 @@ def concat_narrowly(
 @rule("split_wide_concat", on=Kind.CONCATENATION)
 def nest_wide_concatenation(op: Op, b: Builder) -> Tensor | None:
     """Micro joins at most 10 tensors at once."""
-    if len(op.inputs) <= MICRO_CONCAT_INPUTS:
+    if len(op.inputs) <= MOST_PARTS:
         return None
     return concat_narrowly(b, op.inputs, _axis(op), op.output)
 
@@ -55,7 +54,7 @@ def _joined(op: Op, parts: Sequence[Tensor], b: Builder) -> Tensor:
 def flatten_concatenation(op: Op, b: Builder) -> Tensor | None:
     """Inner concatenations and empty parts go, while the runtimes that took it still do."""
     count = len(op.inputs)
-    limit = XNNPACK_CONCAT_INPUTS if count <= XNNPACK_CONCAT_INPUTS else MICRO_CONCAT_INPUTS
+    limit = MOST_CONCATENATED if count <= MOST_CONCATENATED else MOST_PARTS
     parts: list[Tensor] = []
     for part in op.inputs:
         inner = part.made_by(Kind.CONCATENATION)
