@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,23 +14,24 @@ from tflopt.ir.views import Groups, Piece, View, pieces_of, regroup
 from tflopt.ops.axes import FREE, Role
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     """One axis of an operator."""
 
     role: Role
     sizes: Shape
     """In each of the operator's tensors; 1 in those that lack the axis."""
 
-    @property
+    @cached_property
     def is_idle(self) -> bool:
         return self.role == FREE and set(self.sizes) == {1}
 
-    @property
-    def family(self) -> tuple[Role, tuple[bool, ...]] | None:
+    @cached_property
+    def family(self) -> tuple[Role, bytes] | None:
         """Axes of one family may be split and merged at will."""
         if not self.role.divisible or len(set(self.sizes) - {1}) > 1:
             return None
-        return self.role, tuple(size == 1 for size in self.sizes)
+        return self.role, bytes(size == 1 for size in self.sizes)
 
 
 class Arrangement(NamedTuple):
@@ -40,8 +42,12 @@ class Arrangement(NamedTuple):
     """What becomes of each tensor."""
 
 
-class Frame(NamedTuple):
-    """An operator's axes, across its data and then its results."""
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An operator's axes, across its data and then its results.
+
+    `of` gives like operators one frame, so a join of thousands of tensors is worked out once.
+    """
 
     columns: tuple[Column, ...]
     shapes: tuple[Shape, ...]
@@ -54,6 +60,7 @@ class Frame(NamedTuple):
     def has(self, slot: int, role: Role) -> bool:
         return role.in_operands if slot < self.operand_count else role.in_results
 
+    @cached_property
     def merged(self) -> list[Column]:
         """The fewest axes that say the same."""
         columns = []
@@ -66,7 +73,7 @@ class Frame(NamedTuple):
 
     def flattened(self, max_rank: int) -> Arrangement:
         """With the fewest axes, after a batch of 1 where there is room for it."""
-        columns = self.merged()
+        columns = self.merged
         groups = [[piece] for piece in pieces_of(column.sizes[0] for column in columns)]
         return _arranged(self, columns, [[]] * (len(groups) < max_rank) + groups, 0)
 
@@ -85,12 +92,12 @@ def _frame(roles: tuple[Role, ...], shapes: tuple[Shape, ...], operand_count: in
         if sizes or 0 in shape:
             raise Refusal("a tensor is empty, or has too many axes")
     columns = map(Column, roles[::-1], zip(*rows, strict=True))
-    return frame._replace(columns=tuple(columns)[::-1])
+    return replace(frame, columns=tuple(columns)[::-1])
 
 
 @lru_cache(maxsize=4096)
 def _following(frame: Frame, slot: int, view: View) -> Arrangement | None:
-    for columns in (frame.columns, frame.merged()):
+    for columns in (frame.columns, frame.merged):
         try:
             pieces = view.reorder(pieces_of(column.sizes[slot] for column in columns))
             groups = regroup(pieces, view.shape)
