@@ -76,7 +76,7 @@ def rearranges(op: Op) -> bool:
 
 def is_crossable(op: Op, x: Tensor) -> bool:
     """Whether some scales may move between `x` and the result of `op`, which reads it."""
-    if not op.is_plain or not op.inputs or op.input is not x or x in op.inputs[1:]:
+    if not op.inputs or op.input is not x or x in op.inputs[1:] or not op.is_plain:
         return False
     if spec_of(op).copies:
         return (rearranges(op) or op.kind in _COMMUTES) and only_moves(op)
