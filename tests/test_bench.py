@@ -55,6 +55,14 @@ def test_it_names_the_model_that_does_not_run(tmp_path):
     assert "good.tflite" not in result.stderr
 
 
+def test_inputs_too_large_to_make_are_refused(tmp_path):
+    m, path = Sketch(), tmp_path / "huge.tflite"
+    path.write_bytes(dumps(m.model(m.op(Kind.ABS, m.input((1 << 20,) * 3))), Format.TFLITE))
+    result = bench(path)
+    assert result.exit_code == 3
+    assert "inputs are over the limit" in result.stderr
+
+
 def test_the_benchmark_writes_its_table_and_its_chart(tmp_path):
     write(tmp_path / "a&b.tflite")
     script = Path(__file__).parents[1] / "benchmarks" / "speed.py"

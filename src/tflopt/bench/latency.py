@@ -13,7 +13,7 @@ from tflopt.formats import dumps, load
 from tflopt.ir import Format, Model
 from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.timing import Job, Timing, time_in_turn
-from tflopt.verify.samples import Sizes, Style, seeded
+from tflopt.verify.samples import Sizes, Style, require_room, seeded
 from tflopt.verify.standins import stand_in
 
 
@@ -29,6 +29,10 @@ class Subject(NamedTuple):
         model = load(path)
         runnable = stand_in(model, path, child) if model.format is Format.CIRCLE else path
         source = dumps(runnable, Format.TFLITE) if isinstance(runnable, Model) else runnable
+        try:
+            require_room(model.main.inputs, Sizes())
+        except RunError as error:
+            raise InputError(f"cannot run {path}: {error}") from error
         generator = np.random.default_rng(0)
         values = [
             seeded(t, Sizes().shape_of(t), Style.SIGNED, generator) for t in model.main.inputs
