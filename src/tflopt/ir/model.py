@@ -59,6 +59,11 @@ class Model:
         """The graphs that a user calls, whose interface is a promise."""
         return list(dict.fromkeys([self.main, *(entry.graph for entry in self.signatures)]))
 
+    def named(self, side: str) -> list[tuple[str, Tensor]]:
+        """The "inputs" or the "outputs", under their own names and then under the signatures'."""
+        own = [(t.name, t) for graph in self.entry_graphs for t in getattr(graph, side)]
+        return own + [pair for entry in self.signatures for pair in getattr(entry, side)]
+
     def op_counts(self) -> Counter[str]:
         return Counter(op.type_name for op in self.ops)
 

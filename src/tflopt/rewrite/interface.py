@@ -13,8 +13,7 @@ Perm = tuple[int, ...] | None
 def chosen(edit: Editor, side: str) -> list[Tensor]:
     """The "inputs" or the "outputs" that the user lets an interface pass change."""
     model, only = edit.session.model, edit.session.settings.only_io
-    named = [(t.name, t) for graph in model.entry_graphs for t in getattr(graph, side)]
-    named += [pair for entry in model.signatures for pair in getattr(entry, side)]
+    named = model.named(side)
     # A signature that a tool left stale may name a tensor inside the graph.
     ends = {tensor for graph in model.entry_graphs for tensor in getattr(graph, side)}
     return list(dict.fromkeys(t for name, t in named if t in ends and (not only or name in only)))

@@ -109,8 +109,7 @@ def read_inputs(path: Path, model: Model) -> dict[Tensor, Array]:
     except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
         reason = getattr(error, "strerror", "it is not what numpy.savez writes for plain arrays")
         raise InputError(f"cannot read {path} as an .npz file: {reason}") from error
-    names = [(tensor.name, tensor) for graph in model.entry_graphs for tensor in graph.inputs]
-    names += [alias for entry in model.signatures for alias in entry.inputs]
+    names = model.named("inputs")
     known = dict.fromkeys(name for name, _ in names)
     if unknown := [name for name in arrays if name not in known]:
         raise InputError(f"{path}: there is no input '{unknown[0]}'; there are {', '.join(known)}")

@@ -51,13 +51,8 @@ def freeze_batch(model: Model, edit: Editor) -> None:
     )
 
 
-def _named_inputs(model: Model) -> list[tuple[str, Tensor]]:
-    own = [(tensor.name, tensor) for graph in model.entry_graphs for tensor in graph.inputs]
-    return own + [pair for entry in model.signatures for pair in entry.inputs]
-
-
 def _inputs_named(model: Model, wanted: str) -> list[Tensor]:
-    named = _named_inputs(model)
+    named = model.named("inputs")
     if found := [tensor for name, tensor in named if name == wanted]:
         return found
     names = ", ".join(dict.fromkeys(f"'{name}'" for name, _ in named)) or "none"
@@ -83,7 +78,7 @@ def _reshape_inputs(model: Model, edit: Editor, shape_of: Callable[[Tensor], Sha
     only = settings.only_io and (*settings.only_io, *settings.input_shapes)
     new_shapes = {
         tensor: shape
-        for name, tensor in _named_inputs(model)
+        for name, tensor in model.named("inputs")
         if (not only or name in only) and (shape := shape_of(tensor)) not in (None, tensor.shape)
     }
     if not new_shapes:
