@@ -7,7 +7,7 @@ import numpy as np
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
-from tflopt.ops.kinds import SPLITS
+from tflopt.ops.kinds import SLICES, SPLITS
 from tflopt.ops.operands import axis_option, split_axis
 from tflopt.ops.slices import ranges_of
 from tflopt.passes.affine import crossing
@@ -15,7 +15,7 @@ from tflopt.passes.affine.maps import Affine, affine_operand, step_of
 from tflopt.passes.affine.runs import Path
 from tflopt.rewrite import Builder, Effect, rule
 
-_TAKING_PARTS = (Kind.SPLIT, Kind.SPLIT_V, Kind.UNPACK, Kind.SLICE, Kind.STRIDED_SLICE)
+_TAKING_PARTS = (*SPLITS, Kind.UNPACK, *SLICES)
 
 
 class Part(NamedTuple):

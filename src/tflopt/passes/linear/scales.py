@@ -5,7 +5,7 @@ from typing import Any
 
 from tflopt.ir import Kind, Op, Quant, Tensor
 from tflopt.ir.op import CLAMPS
-from tflopt.ops.kinds import LAYERS
+from tflopt.ops.kinds import LAYERS, SLICES
 from tflopt.passes.affine import crossing
 from tflopt.passes.affine.chains import require_smooth_readers
 from tflopt.passes.affine.layers import Layer
@@ -21,7 +21,7 @@ declare("fuse_scale_into_source", "Moves a positive factor back into the weights
 _MOST_OPERATORS = 32
 _PRODUCTS = (Kind.MUL, Kind.BATCH_MATMUL)
 _LINEAR_IN_ALL = (Kind.ADD, Kind.SUB, Kind.CONCATENATION, Kind.NEG)
-_LINEAR_IN_FIRST = (Kind.SLICE, Kind.STRIDED_SLICE, Kind.BROADCAST_TO, Kind.TILE)
+_LINEAR_IN_FIRST = (*SLICES, Kind.BROADCAST_TO, Kind.TILE)
 _REQUANTIZING = (*LAYERS, *_PRODUCTS, Kind.ADD, Kind.SUB)
 
 Region = dict[Op, list[Tensor]]

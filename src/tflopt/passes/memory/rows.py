@@ -7,6 +7,7 @@ import numpy as np
 from tflopt.errors import Refusal
 from tflopt.ir import Array, Constant, Dim, DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
+from tflopt.ops.kinds import SLICES
 from tflopt.ops.operands import axis_option, pairs
 from tflopt.ops.slices import ranges_of
 from tflopt.ops.windows import Window, windows_of
@@ -17,7 +18,6 @@ HEIGHT = 1
 WINDOWED = (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D, Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D)
 LAYERS = (*WINDOWED, Kind.TRANSPOSE_CONV)
 
-_SLICES = (Kind.SLICE, Kind.STRIDED_SLICE)
 _SLICEABLE = (DType.FLOAT32, DType.INT8, DType.INT16)
 
 
@@ -78,7 +78,7 @@ def _read(op: Op, rows: Rows) -> dict[Tensor, Rows]:
             (stop + top - 1) // window.stride,
         )
         return {op.inputs[2]: Rows(axis, first + 1, last + 1).within(op.inputs[2])}
-    if op.kind in _SLICES and (taken := _kept_axes(op)[axis]) and taken.step == 1:
+    if op.kind in SLICES and (taken := _kept_axes(op)[axis]) and taken.step == 1:
         return {op.input: Rows(axis, start + taken.start, stop + taken.start)}
     if op.kind is Kind.TRANSPOSE and op.perm[axis]:
         return {op.input: Rows(op.perm[axis], start, stop)}
@@ -136,7 +136,7 @@ def stripe_of(op: Op, rows: Rows, parts: dict[Tensor, Tensor], b: Builder) -> Te
     read = rows_read(op, rows)
     if op.kind is Kind.TRANSPOSE_CONV:
         return _spread_stripe(op, rows, parts[op.inputs[2]], int(read[op.inputs[2]].start), b)
-    if op.kind in _SLICES:
+    if op.kind in SLICES:
         ranges = [None if axis == rows.axis else part for axis, part in enumerate(_kept_axes(op))]
         return b.slice(parts[op.input], ranges)
     if op.kind not in (*WINDOWED, Kind.PAD):

@@ -8,6 +8,7 @@ import numpy as np
 
 from tflopt.errors import Refusal
 from tflopt.ir import Array, Dim, DType, Kind, Op, Shape, Tensor, dims
+from tflopt.ops.kinds import RESHAPES
 from tflopt.ops.operands import reduced_axes
 from tflopt.rewrite import Builder
 from tflopt.rewrite.algebra import ARITHMETIC, Mismatch, Reader, downstream, upstream
@@ -20,8 +21,7 @@ SMALLEST_RADICAND = 1e-37
 """XNNPACK's RSQRT gives NaN for 0 and for subnormal numbers."""
 
 _REDUCTIONS = (Kind.MEAN, Kind.SUM)
-_RESHAPES = (Kind.RESHAPE, Kind.SQUEEZE, Kind.EXPAND_DIMS)
-_KINDS = ARITHMETIC | {*ROOTS, *_REDUCTIONS, *_RESHAPES, Kind.RELU, Kind.MAXIMUM}
+_KINDS = ARITHMETIC | {*ROOTS, *_REDUCTIONS, *RESHAPES, Kind.RELU, Kind.MAXIMUM}
 
 # With x = centred + mean, the mean of any polynomial of degree 2 is again a polynomial.
 _CENTRED, _MEAN, _VARIANCE = map(Poly.variable, ("centred", "mean", "variance"))
@@ -118,7 +118,7 @@ class _Statistics(Reader):
     def apply(self, op: Op) -> Poly:
         if op.kind in _REDUCTIONS:
             return self._reduce(op)
-        if op.kind in _RESHAPES:
+        if op.kind in RESHAPES:
             (value,) = self.operands(op, 1)
             if not (self._is_statistic(op.input) and self._is_statistic(op.output)):
                 raise Mismatch
