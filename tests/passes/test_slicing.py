@@ -274,3 +274,9 @@ def test_slices_of_every_row_are_one_unpack(rows, left):
     x, masks = m.input((-1, 3, 2)), {"end_mask": 1, "shrink_axis_mask": 2}
     parts = [m.op(Kind.STRIDED_SLICE, x, [0, row], [0, row + 1], [1, 1], **masks) for row in rows]
     assert exact(m, parts, "fuse_slices")["STRIDED_SLICE"] == left
+
+
+def test_an_empty_slice_of_a_slice_stays():
+    m = Sketch()
+    first = m.slice_axis(m.input((6,)), 0, range(1, 5))
+    assert_refuses(m.model(m.op(Kind.SLICE, first, [1], [0])), "fuse_slices")

@@ -193,3 +193,11 @@ def test_an_output_does_not_become_a_decoded_constant(decoded_first):
     constant = moved if decoded_first else m.op(Kind.DEQUANTIZE, moved)
     model = m.model([m.add(m.input((4,)), decoded), constant])
     assert optimized(model, "fold_constants")["RESHAPE"] == (not decoded_first)
+
+
+@pytest.mark.parametrize("named", [(), ("interleave_by_transpose",)])
+def test_a_named_pass_and_a_lowering_do_not_undo_each_other(named):
+    m = Sketch()
+    model = m.model(m.concat([m.input((64, 16, 1)) for _ in range(2)], 2))
+    counts = optimized(model, "sink_reshape", *named, level=3, target="cpu")
+    assert counts["CONCATENATION"] == 1

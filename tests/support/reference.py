@@ -19,8 +19,8 @@ def _instance_norm(op, x, gamma, beta):
     axes, per_channel = ((1, 2), (-1,)) if x.ndim == 4 else ((2,), (-1, 1))
     spread = np.sqrt(x.var(axes, keepdims=True) + op.options["epsilon"])
     y = (x - x.mean(axes, keepdims=True)) / spread * gamma.reshape(per_channel)
-    bounds = {"NONE": (None, np.inf), "RELU": (0, None), "RELU6": (0, 6)}[op.activation]
-    return np.clip(y + beta.reshape(per_channel), *bounds)
+    bounds = {"NONE": (None, np.inf), "RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+    return np.clip(y + beta.reshape(per_channel), *bounds[op.activation])
 
 
 def _rms_norm(op, x, gamma):

@@ -1,6 +1,6 @@
 """SLICE and STRIDED_SLICE in one form, with all masks resolved."""
 
-from tflopt.errors import Refusal
+from tflopt.errors import Malformed, Refusal
 from tflopt.ir import Dim, Kind, Op, Shape, dims
 from tflopt.ops.operands import known_values, sizes
 
@@ -69,6 +69,8 @@ def ranges_of(op: Op) -> list[range | None]:
     for part, size in zip(parts, op.input.shape, strict=True):
         if not isinstance(part, slice):
             position = dims.fixed(part if part >= 0 else part + size)
+            if position < 0 or (isinstance(size, int) and position >= size):
+                raise Malformed("a position is out of range")
             ranges.append(range(position, position + 1))
         elif is_whole(part, size):
             ranges.append(range(size) if isinstance(size, int) else None)

@@ -12,7 +12,7 @@ from tflopt.ir.perms import invert
 from tflopt.ops import spec_of
 from tflopt.rewrite.builder import Builder
 from tflopt.rewrite.impact import Impact
-from tflopt.rewrite.rules import Replacement
+from tflopt.rewrite.rules import Replacement, Stage
 from tflopt.rewrite.session import Rewrite, Selected, Session
 from tflopt.targets import Change
 
@@ -99,6 +99,9 @@ class Editor:
         session, (rule, _, named) = self.session, self.selected
         impact.refuse_repeated_work()
         impact.refuse_higher_rank()
+        is_lowering = rule.stage is Stage.LOWER and not named
+        if is_lowering and not session.insisted_on.isdisjoint(impact.removed):
+            raise Refusal("a named pass made the operator against the target's objection")
         if any(t in t.graph.exposed for op in impact.removed for t in op.operands if t.graph):
             # It is no output of its graph, so a delegate keeps it only for a reader outside.
             raise Refusal("a signature hands out the operand")

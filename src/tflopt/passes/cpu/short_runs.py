@@ -13,7 +13,11 @@ from tflopt.rewrite.match import only_moves
 
 declare("widen_broadcast", "Repeats a small operand, so that a kernel works on long rows.")
 declare("split_reduction", "Reduces the outer axes first where the innermost ones are short.")
-declare("interleave_by_transpose", "Interleaves tensors with a TRANSPOSE, which copies in tiles.")
+declare(
+    "interleave_by_transpose",
+    "Interleaves tensors with a TRANSPOSE, which copies in tiles.",
+    inverse=("sink_reshape", "remove_unnecessary_reshape"),
+)
 
 _LONG_RUN = 64
 _LARGEST_REPEAT = 8192

@@ -49,6 +49,8 @@ def _is_strided(ranges: Ranges) -> bool:
 def _within(first: range | None, second: range | None) -> range | None:
     if first is None or second is None:
         return first or second
+    if not second:
+        raise Refusal("the slice is empty")
     step = first.step * second.step
     return range(first[second[0]], first[second[-1]] + step, step)
 
