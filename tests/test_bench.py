@@ -57,8 +57,8 @@ def test_it_names_the_model_that_does_not_run(tmp_path):
 
 def test_inputs_too_large_to_make_are_refused(tmp_path):
     m, path = Sketch(), tmp_path / "huge.tflite"
-    path.write_bytes(dumps(m.model(m.op(Kind.ABS, m.input((1 << 20,) * 3))), Format.TFLITE))
-    result = bench(path)
+    path.write_bytes(dumps(m.model(m.op(Kind.ABS, m.input((1 << 15, 1 << 15)))), Format.TFLITE))
+    result = bench(str(path))
     assert result.exit_code == 3
     assert "inputs are over the limit" in result.stderr
 
