@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzz.running import as_originally, draw_inputs, results
+from fuzz.running import as_changed, as_originally, draw_inputs, results
 from tflopt.errors import InputError, UsageError
 from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format
@@ -56,6 +56,9 @@ def check(case, child):
         pairs = zip(values, original.main.inputs, strict=True)
         mapped = [as_originally(value, tensor, changes) for value, tensor in pairs]
         expected = results(before, original, mapped, child)
+        # And back, because the new type may hold values that the old one does not.
+        pairs = zip(mapped, original.main.inputs, strict=True)
+        values = [as_changed(value, tensor, changes) for value, tensor in pairs]
     else:
         assert _interface(model) == _interface(original)
     actual = results(after, model, values, child)

@@ -332,6 +332,9 @@ def resize(d):
     if x.shape[3] % 4 == 0 and d.rng.random() < 0.3:
         return d.op(Kind.DEPTH_TO_SPACE, x, block_size=2)
     kind = d.rng.choice((Kind.RESIZE_BILINEAR, Kind.RESIZE_NEAREST_NEIGHBOR))
+    if x.dtype is DType.INT16 and kind is Kind.RESIZE_BILINEAR:
+        # The kernel's positions have 10 bits, so it is right to a step only where they are exact.
+        return d.op(kind, x, [2 * x.shape[1], 2 * x.shape[2]], like=x)
     option = d.rng.choice(("align_corners", "half_pixel_centers"))
     size = [d.rng.choice((2, 2, 3)) * x.shape[1], 2 * x.shape[2]]
     return d.op(kind, x, size, like=x, **{option: d.rng.random() < 0.5})

@@ -62,11 +62,22 @@ def _on_litert(content, call):
 
 def as_originally(value, tensor, changes):
     """What the result has in the place of `tensor`, in the type and layout of `tensor`."""
-    for change in reversed(changes):
-        if change.before.name == tensor.name:
-            before, after = change.before, change.after
-            value = after.quant.dequantize(value) if after.quant else value
-            value = value.transpose(invert(change.perm)) if change.perm else value
-            value = before.quant.quantize(value, before.dtype) if before.quant else value
-            value = value.astype(before.dtype.numpy)
+    for _, before, after, perm in reversed(changes):
+        if before.name == tensor.name:
+            value = _converted(value, after, before, perm and invert(perm))
     return value
+
+
+def as_changed(value, tensor, changes):
+    """The other way."""
+    for change in changes:
+        if change.before.name == tensor.name:
+            value = _converted(value, change.before, change.after, change.perm)
+    return value
+
+
+def _converted(value, source, result, perm):
+    value = source.quant.dequantize(value) if source.quant else value
+    value = value.transpose(perm) if perm else value
+    value = result.quant.quantize(value, result.dtype) if result.quant else value
+    return value.astype(result.dtype.numpy)
