@@ -13,6 +13,7 @@ from support.shared import COMPILED
 from tflopt.errors import InputError
 from tflopt.formats import dumps, loads
 from tflopt.ir import Format
+from tflopt.ops.versions import required_version
 
 FILES = shared_files("models") + shared_files("conformance/operators")
 
@@ -59,5 +60,8 @@ def test_conversion_there_and_back_changes_nothing(path):
         assert f"a .{other} file cannot express" in str(error)
         assert model.format is Format.CIRCLE or "blockwise" in path.name
         return
-    back = describe(dumps(loads(converted), model.format))
-    assert back | {"version": 0} == describe(dumps(model, model.format)) | {"version": 0}
+    back = dumps(loads(converted), model.format)
+    # Circle's runtimes ignore versions, so on the way to TFLite one that is too low is raised.
+    for op in model.ops:
+        op.version = max(op.version, required_version(op))
+    assert describe(back) | {"version": 0} == describe(dumps(model, model.format)) | {"version": 0}
