@@ -1,7 +1,16 @@
+import signal
+
 import pytest
 
 from support.samples import wasteful_bytes
 from tflopt.runtime.child import Child
+
+
+@pytest.fixture(autouse=True, scope="session")
+def signals_reach_children():
+    """A background job ignores these, and so would the commands that its tests start."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def test_the_promises_of_the_default_level_hold(path, tmp_path, child):
     result = optimize_file(path, out, Options(), child)
     before, after = load(path), load(out)
     if index()[path.name]["runs"] is True:
-        assert result.verdict.outputs
+        assert result.verdict.status != "not verified"
     assert result.after.size <= result.before.size * 1.01 + 4096
     assert interface(after) == interface(before)
     assert rewritten(out.read_bytes(), output_format=after.format) == out.read_bytes()

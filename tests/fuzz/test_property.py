@@ -45,3 +45,26 @@ def test_weights_that_are_slightly_off_are_noticed(flavour, factor, child, monke
     monkeypatch.setattr(Options, "plan", lambda options: plan)
     with pytest.raises(AssertionError, match="is off by"):
         check(Case(flavour, 1, [("dense0", 1)], ["wrong"], 0, "portable"), child)
+
+
+def test_a_named_pass_does_not_undo_a_named_lowering(child):
+    case = Case(
+        source="half",
+        seed=3930042592,
+        steps=[
+            ("reshape1", 3081342964),
+            ("focus0", 1910446463),
+            ("transpose4", 2292386193),
+            ("reduction0", 3155776452),
+            ("reshape2", 1470180813),
+            ("with_a_constant4", 4006647660),
+            ("sliced0", 4047591854),
+            ("joined_and_taken_apart0", 2118686610),
+        ],
+        passes=["legalize", "remove_unnecessary_reshape"],
+        level=0,
+        target="gpu",
+        limit="",
+        format="tflite",
+    )
+    assert check(case, child)

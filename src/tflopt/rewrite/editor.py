@@ -62,6 +62,8 @@ class Editor:
         self._judge(impact)
         self.session.room -= spent - saved
         self.session.before_replace()
+        if self.selected.rule.stage is Stage.LOWER and self.selected.named:
+            self.session.lowered.update(impact.added)
         unused = [tensor for tensor in impact.released if impact.is_unused(tensor)]
 
         for op in impact.added:
@@ -102,6 +104,10 @@ class Editor:
         is_lowering = rule.stage is Stage.LOWER and not named
         if is_lowering and not session.insisted_on.isdisjoint(impact.removed):
             raise Refusal("a named pass made the operator against the target's objection")
+        if rule.stage < Stage.LOWER and not session.lowered.isdisjoint(impact.removed):
+            computing = (op for op in impact.added if not spec_of(op).reshapes)
+            if reason := next(filter(None, map(session.target.obstacle, computing)), None):
+                raise Refusal(f"it would undo a lowering: {reason}")
         if any(t in t.graph.exposed for op in impact.removed for t in op.operands if t.graph):
             # It is no output of its graph, so a delegate keeps it only for a reader outside.
             raise Refusal("a signature hands out the operand")

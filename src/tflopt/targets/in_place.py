@@ -1,0 +1,51 @@
+"""Where LiteRT's built-in kernels overwrite a tensor that is still needed.
+
+Its planner lets a reshape share its operand's memory, and lets some operators write over theirs.
+Before that it counts the readers of the operand and of the memory's first owner, but not those of
+the tensors in between.
+"""
+
+from collections.abc import Iterator
+
+from tflopt.ir import Graph, Kind, Op, Tensor
+from tflopt.ops import spec_of
+
+# The operands that each operator may overwrite, in the order in which they are tried.
+OVERWRITTEN = {
+    **dict.fromkeys((Kind.ADD, Kind.SUB, Kind.MUL, Kind.DIV), 2),
+    **dict.fromkeys((Kind.SOFTMAX, Kind.DYNAMIC_UPDATE_SLICE), 1),
+}
+_SCALAR_BYTES = 4
+
+
+def premature_overwrites(graph: Graph) -> Iterator[tuple[Op, Tensor]]:
+    """Each operator that would spoil a later one's operand, with the operand that it overwrites."""
+    steps = {op: step for step, op in enumerate(graph.ops)}
+    owners: dict[Tensor, Tensor] = {}
+    needed_until: dict[Tensor, int] = {}
+    for op, step in steps.items():
+        is_view = spec_of(op).reshapes or op.kind is Kind.BITCAST
+        if not (is_view or op.kind in OVERWRITTEN) or op.output.is_output or not op.output.ranked:
+            continue
+        operands = op.inputs[: OVERWRITTEN.get(op.kind, 1)]
+        shared = next((t for t in operands if t.producer and (is_view or _is_spare(t, op))), None)
+        if shared is None:
+            continue
+        owner = owners.get(shared, shared)
+        if not is_view and not _is_read_once(owner):
+            continue
+        if not is_view and needed_until.get(owner, -1) > step:
+            yield op, shared
+            continue
+        owners[op.output] = owner
+        last_reads = (steps[reader] for reader in op.output.readers)
+        needed_until[owner] = max([needed_until.get(owner, -1), *last_reads])
+
+
+def _is_spare(tensor: Tensor, op: Op) -> bool:
+    return tensor.nbytes == op.output.nbytes > _SCALAR_BYTES and _is_read_once(tensor)
+
+
+def _is_read_once(tensor: Tensor) -> bool:
+    reader = tensor.sole_reader
+    return reader is not None and reader.inputs.count(tensor) == 1
