@@ -8,6 +8,7 @@ from tflopt.formats import dumps
 from tflopt.ir import Constant, DType, Format, Kind, Quant
 from tflopt.recipes.sketch import Sketch, int8
 from tflopt.runtime.timing import delegation
+from tflopt.targets.cpu_cost import cost
 from tflopt.targets.cpu_support import fallback_reason
 
 FLOAT, INT8, INT16 = (DType.FLOAT32, None), int8(1 / 256, -128), (DType.INT16, Quant(2**-15))
@@ -128,3 +129,9 @@ def test_the_table_agrees_with_the_delegate(build, like):
     _, left = delegation(interpreter)
     *others, op = model.main.ops
     assert bool(fallback_reason(op)) == (len(others) in left)
+
+
+def test_a_tensor_that_is_read_twice_is_priced_once():
+    m = Sketch()
+    x = m.input((1, 128, 384))
+    assert cost(m.mul(x, x).producer) == cost(m.op(Kind.SQUARE, x).producer)

@@ -94,7 +94,7 @@ def _kernel_cost(op: Op, falls_back: bool) -> float:
     if spec.cost == 0 or (op.kind is Kind.PAD and _is_absorbed(op)):
         return 0
     is_copy = spec.copies and not (spec.elementwise or spec.reduces)
-    touched = op.outputs * 2 if is_copy else (*spec.data_of(op), *op.outputs)
+    touched = op.outputs * 2 if is_copy else (*dict.fromkeys(spec.data_of(op)), *op.outputs)
     elements = op.input.elements if spec.reduces else sum(t.elements for t in op.outputs)
     start = _PADDED_RUN if op.kind in (Kind.PAD, Kind.RESIZE_BILINEAR) else _RUN
     return _traffic(touched) + elements * (_per_element(op, falls_back) + start / _run_length(op))
