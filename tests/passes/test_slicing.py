@@ -280,3 +280,9 @@ def test_an_empty_slice_of_a_slice_stays():
     m = Sketch()
     first = m.slice_axis(m.input((6,)), 0, range(1, 5))
     assert_refuses(m.model(m.op(Kind.SLICE, first, [1], [0])), "fuse_slices")
+
+
+def test_one_channel_of_a_hybrid_layer_keeps_its_kernel():
+    m = Sketch()
+    y = m.conv(m.input((1, 6, 6, 4)), 4, storage="int8")
+    assert_refuses(m.model(m.slice_axis(y, 3, range(1, 2))), "fuse_slices")

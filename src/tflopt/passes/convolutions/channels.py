@@ -6,6 +6,7 @@ from tflopt.ir import Constant, Kind, Op, Tensor
 from tflopt.ops import spec_of
 from tflopt.rewrite import Builder, Refusal
 from tflopt.rewrite.staging import Operand
+from tflopt.targets.cpu_support import is_hybrid
 
 DENSE_LAYERS = (Kind.CONV_2D, Kind.TRANSPOSE_CONV, Kind.FULLY_CONNECTED)
 """Each output channel has its own row of the filter, with a weight for each input channel."""
@@ -17,6 +18,9 @@ def with_output_channels(layer: Op, channels: Sequence[int], b: Builder) -> Tens
         raise Refusal("the layer has another reader")
     if not 0 < len(channels) <= layer.output.shape[-1]:
         raise Refusal("the layer would compute more channels")
+    quant = layer.inputs[1].quant
+    if len(channels) == 1 and is_hybrid(layer) and quant and quant.per_axis:
+        raise Refusal("with a single scale, the kernel would quantize its input differently")
     weights = spec_of(layer).weights
     assert weights
     operands: list[Operand] = list(layer.inputs)
