@@ -217,3 +217,10 @@ def test_litert_does_not_overwrite_a_tensor_through_a_reshape():
     )
     once = rewritten(content, level=1)
     assert rewritten(once, level=1) == once
+
+
+def test_a_named_pass_does_not_undo_a_rewrite_for_the_cpu():
+    m = Sketch()
+    model = m.model(m.concat([m.input((64, 16, 1)), m.input((64, 16, 1))], 2))
+    counts = optimized(model, "interleave_by_transpose", "sink_transpose", level=2, target="cpu")
+    assert counts["TRANSPOSE"] == 1

@@ -62,7 +62,7 @@ class Editor:
         self._judge(impact)
         self.session.room -= spent - saved
         self.session.before_replace()
-        if self.selected.rule.stage is Stage.LOWER and self.selected.named:
+        if self.selected.rule.stage is Stage.LOWER:
             self.session.lowered.update(impact.added)
         unused = [tensor for tensor in impact.released if impact.is_unused(tensor)]
 
@@ -104,7 +104,8 @@ class Editor:
         is_lowering = rule.stage is Stage.LOWER and not named
         if is_lowering and not session.insisted_on.isdisjoint(impact.removed):
             raise Refusal("a named pass made the operator against the target's objection")
-        if rule.stage < Stage.LOWER and not session.lowered.isdisjoint(impact.removed):
+        may_undo = rule.stage < Stage.LOWER and not session.lowered.isdisjoint(impact.removed)
+        if may_undo and named:
             computing = (op for op in impact.added if not spec_of(op).reshapes)
             if reason := next(filter(None, map(session.target.obstacle, computing)), None):
                 raise Refusal(f"it would undo a lowering: {reason}")
@@ -124,7 +125,7 @@ class Editor:
         if session.settings.level < 3 and not (rule.may_grow or named):
             impact.refuse_growth()
         if not change.cures(limits.refusal) and (objection := session.target.objection(change)):
-            if not named:
+            if may_undo or not named:
                 raise Refusal(objection)
             session.insisted_on.update(impact.added)
 

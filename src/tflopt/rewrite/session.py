@@ -75,7 +75,7 @@ class Session:
     swept_at: dict[Selected, int] = field(default_factory=dict)
     """How many rewrites had been made when each rule's last sweep began."""
     lowered: set[Op] = field(default_factory=set)
-    """What a named lowering made. Other named passes must not bring back what it replaced."""
+    """What lowerings made. A named pass must not bring back what they replaced."""
     insisted_on: set[Op] = field(default_factory=set)
     """What a named pass made against the target's objection. Legalizing it would undo that."""
     before_replace: Callable[[], None] = lambda: None
