@@ -14,6 +14,8 @@ from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.runtime.child import Child
 from tflopt.runtime.litert import Call, Kernels, run
 
+_HANG_SECONDS = 20  # LiteRT loops for ever on some mutated models.
+
 
 @contextmanager
 def oracle_child():
@@ -23,7 +25,7 @@ def oracle_child():
     """
     paths = [str(Path(__file__).parents[1]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-    with Child(environment=environment) as child, Child(environment=environment) as child.spare:
+    with Child(_HANG_SECONDS, environment) as child, Child(environment=environment) as child.spare:
         yield child
 
 
