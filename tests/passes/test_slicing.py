@@ -286,3 +286,6 @@ def test_one_channel_of_a_hybrid_layer_keeps_its_kernel():
     m = Sketch()
     y = m.conv(m.input((1, 6, 6, 4)), 4, storage="int8")
     assert_refuses(m.model(m.slice_axis(y, 3, range(1, 2))), "fuse_slices")
+    m = Sketch()
+    y = m.conv(m.input((1, 6, 6, 4)), 4, storage="int8")
+    assert_refuses(m.model(m.op(Kind.GATHER, y, [0, 0], axis=3)), "fuse_gather")

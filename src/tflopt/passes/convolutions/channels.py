@@ -19,8 +19,10 @@ def with_output_channels(layer: Op, channels: Sequence[int], b: Builder) -> Tens
     if not 0 < len(channels) <= layer.output.shape[-1]:
         raise Refusal("the layer would compute more channels")
     quant = layer.inputs[1].quant
-    if len(channels) == 1 and is_hybrid(layer) and quant and quant.per_axis:
-        raise Refusal("with a single scale, the kernel would quantize its input differently")
+    if quant and quant.per_axis and is_hybrid(layer):
+        kept = quant.take(channels).scales
+        if kept.min() == kept.max() and quant.scales.min() < quant.scales.max():
+            raise Refusal("with a single scale, the kernel would quantize its input differently")
     weights = spec_of(layer).weights
     assert weights
     operands: list[Operand] = list(layer.inputs)
