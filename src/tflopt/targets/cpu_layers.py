@@ -4,9 +4,9 @@ from math import ceil
 
 from tflopt.ir import DType, Kind, Op, dims
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.windows import windows_of
 from tflopt.ops.work import multiply_accumulates
-from tflopt.targets.cpu_support import is_hybrid
 
 DEPTHWISE_TAPS = (4, 9, 25)
 """The sizes of XNNPACK's depthwise kernels. A larger filter runs as a convolution per channel."""

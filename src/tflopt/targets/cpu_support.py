@@ -2,6 +2,7 @@
 
 from tflopt.ir import DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.windows import windows_of
 
 MOST_CONCATENATED = 5
@@ -29,14 +30,6 @@ _BY_NAME = {_ATTENTION, "Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", 
 
 def is_eight_bit(tensor: Tensor) -> bool:
     return tensor.dtype in (DType.INT8, DType.UINT8) and tensor.quant is not None
-
-
-def is_hybrid(op: Op) -> bool:
-    """Whether it is a float layer with integer weights, which quantizes its input as it runs."""
-    spec = spec_of(op)
-    if spec.weights is None or op.output.dtype is not DType.FLOAT32:
-        return False
-    return op.inputs[spec.weights.filter].dtype.is_integer
 
 
 def fallback_reason(op: Op) -> str | None:

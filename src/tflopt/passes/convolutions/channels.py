@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from tflopt.ir import Constant, Kind, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.rewrite import Builder, Refusal
 from tflopt.rewrite.staging import Operand
-from tflopt.targets.cpu_support import is_hybrid
 
 DENSE_LAYERS = (Kind.CONV_2D, Kind.TRANSPOSE_CONV, Kind.FULLY_CONNECTED)
 """Each output channel has its own row of the filter, with a weight for each input channel."""

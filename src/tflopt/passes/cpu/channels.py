@@ -7,11 +7,11 @@ from networkx.utils import UnionFind
 
 from tflopt.ir import Array, Graph, Kind, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.operands import reduced_axes
 from tflopt.passes.cpu.choice import fastest
 from tflopt.passes.cpu.layers import is_grouped
 from tflopt.rewrite import Builder, Editor, Effect, Refusal, Stage, declare, graph_rule
-from tflopt.targets.cpu_support import is_hybrid
 
 declare("remove_unread_channels", "Drops the channels whose weights are zero in all their readers.")
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from tflopt.ir import ABSENT, DType, Kind, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.kinds import LAYERS
 from tflopt.passes.affine.layers import Layer
 from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.cpu.layers import border_of
 from tflopt.rewrite import Builder, declare
 from tflopt.rewrite.match import only_moves
-from tflopt.targets.cpu_support import is_eight_bit, is_hybrid
+from tflopt.targets.cpu_support import is_eight_bit
 
 declare(
     "use_float_kernels",

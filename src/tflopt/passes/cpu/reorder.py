@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.kinds import ELEMENTWISE, SLICES
 from tflopt.ops.operands import axis_option, reduced_axes
 from tflopt.ops.slices import ranges_of
@@ -12,7 +13,6 @@ from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.cpu.layers import is_float, is_grouped, is_pointwise, total, zeros
 from tflopt.rewrite import Builder, Effect, declare
 from tflopt.rewrite.match import only_moves
-from tflopt.targets.cpu_support import is_hybrid
 
 declare("hoist_conv_above_resize", "Applies a 1x1 convolution before a resize enlarges its input.")
 declare("hoist_slice", "Slices before elementwise operators and layers, which then do less.")

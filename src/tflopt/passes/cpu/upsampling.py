@@ -12,11 +12,12 @@ from math import ceil
 import numpy as np
 
 from tflopt.ir import Array, Constant, Kind, Op, Tensor, dims
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.windows import windows_of
 from tflopt.passes.cpu.choice import cpu_rule
 from tflopt.passes.cpu.layers import bias_of, framed, gathered, is_float, is_grouped, positions
 from tflopt.rewrite import Builder, declare
-from tflopt.targets.cpu_support import MOST_CONCATENATED, is_hybrid
+from tflopt.targets.cpu_support import MOST_CONCATENATED
 
 declare("substitute_tconv_to_conv", "Makes a TRANSPOSE_CONV a convolution and a DEPTH_TO_SPACE.")
 declare("fuse_resize_with_conv", "Convolves the small image in place of its nearest-neighbor copy.")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from tflopt.ir import DType, Kind, Op, Quant, Tensor
 from tflopt.ops import kinds_where, spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.kinds import LAYERS
 from tflopt.passes.cpu.in_float import dequantized, has_float_twin, in_float
 from tflopt.passes.legalize.table import lowering
 from tflopt.rewrite import Builder, Effect
-from tflopt.targets.cpu_support import is_hybrid
 
 # These work on the stored integers, or convert them.
 _ON_STEPS = (
