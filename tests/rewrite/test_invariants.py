@@ -224,3 +224,12 @@ def test_a_named_pass_does_not_undo_a_rewrite_for_the_cpu():
     model = m.model(m.concat([m.input((64, 16, 1)), m.input((64, 16, 1))], 2))
     counts = optimized(model, "interleave_by_transpose", "sink_transpose", level=2, target="cpu")
     assert counts["TRANSPOSE"] == 1
+
+
+@pytest.mark.parametrize("target", ["portable", "gpu"])
+def test_a_lowering_gives_way_where_a_chain_of_rules_keeps_undoing_it(target):
+    m = Sketch()
+    padded = m.add(m.pad(m.input((1, 4, 4, 4)), [(0, 0), (2, 0), (1, 1), (0, 0)]), m.random(4))
+    model = m.model(m.transpose(m.concat([padded, padded], 0), (3, 1, 2, 0)))
+    counts = optimized(model, "interleave_by_transpose", level=1, target=target)
+    assert counts == model.op_counts()

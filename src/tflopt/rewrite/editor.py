@@ -62,8 +62,7 @@ class Editor:
         self._judge(impact)
         self.session.room -= spent - saved
         self.session.before_replace()
-        if self.selected.rule.stage is Stage.LOWER:
-            self.session.lowered.update(impact.added)
+        self.session.provenance.record(self.selected.rule, impact)
         unused = [tensor for tensor in impact.released if impact.is_unused(tensor)]
 
         for op in impact.added:
@@ -101,10 +100,12 @@ class Editor:
         session, (rule, _, named) = self.session, self.selected
         impact.refuse_repeated_work()
         impact.refuse_higher_rank()
+        provenance = session.provenance
+        provenance.refuse_repeat(rule, impact)
         is_lowering = rule.stage is Stage.LOWER and not named
-        if is_lowering and not session.insisted_on.isdisjoint(impact.removed):
+        if is_lowering and not provenance.insisted_on.isdisjoint(impact.removed):
             raise Refusal("a named pass made the operator against the target's objection")
-        may_undo = rule.stage < Stage.LOWER and not session.lowered.isdisjoint(impact.removed)
+        may_undo = provenance.may_undo_lowering(rule, impact)
         if may_undo and named:
             computing = (op for op in impact.added if not spec_of(op).reshapes)
             if reason := next(filter(None, map(session.target.obstacle, computing)), None):
@@ -127,7 +128,7 @@ class Editor:
         if not change.cures(limits.refusal) and (objection := session.target.objection(change)):
             if may_undo or not named:
                 raise Refusal(objection)
-            session.insisted_on.update(impact.added)
+            provenance.insisted_on.update(impact.added)
 
 
 def _checked(wanted: Mapping[Tensor, Tensor], b: Builder) -> dict[Tensor, Tensor]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tflopt.errors import Refusal
-from tflopt.ir import Format, Graph, Model, Op, Tensor
+from tflopt.ir import Format, Graph, Model, Tensor
+from tflopt.rewrite.provenance import Provenance
 from tflopt.rewrite.rules import Effect, Rule
 from tflopt.runtime.child import Child
 from tflopt.targets import Limits, Target
@@ -74,10 +75,7 @@ class Session:
     """How often each rule gave each reason, since its last sweep began."""
     swept_at: dict[Selected, int] = field(default_factory=dict)
     """How many rewrites had been made when each rule's last sweep began."""
-    lowered: set[Op] = field(default_factory=set)
-    """What lowerings made. A named pass must not bring back what they replaced."""
-    insisted_on: set[Op] = field(default_factory=set)
-    """What a named pass made against the target's objection. Legalizing it would undo that."""
+    provenance: Provenance = field(default_factory=Provenance)
     before_replace: Callable[[], None] = lambda: None
     """Called once a rewrite is certain to be made, while the graph is still unchanged."""
     after_step: Callable[[Session], None] = lambda session: None

@@ -26,7 +26,7 @@ _SPELLED_OUT = (
 def lower_for_xnnpack(op: Op, b: Builder) -> list[Tensor] | None:
     """The legalizer's lowerings. Within one partition, XNNPACK also reuses more memory."""
     is_value = op.output.dtype is DType.FLOAT32 or (is_eight_bit(op.output) and spec_of(op).copies)
-    if not (is_value and fallback_reason(op)) or op in b.session.insisted_on:
+    if not (is_value and fallback_reason(op)) or op in b.session.provenance.insisted_on:
         return None
     results = Search(op, b, fallback_reason, Effect.ROUNDING).lowered(op)
     if len(b.staged) > 1 and not b.named and b.session.settings.level < 3:

@@ -25,7 +25,7 @@ def lower_arithmetic(op: Op, b: Builder) -> list[Tensor] | None:
 def _legalized(op: Op, b: Builder, effect: Effect) -> list[Tensor] | None:
     target = b.session.target
     judge = target.obstacle if isinstance(target, Device) else target.limits.refusal
-    if not judge(op) or op in b.session.insisted_on:
+    if not judge(op) or op in b.session.provenance.insisted_on:
         return None
     results = Search(op, b, judge, effect).lowered(op)
     if _is_integer(op) and not all(map(_is_integer, b.staged)):
