@@ -1,7 +1,5 @@
 """The engine refuses, or puts right, what a careless rule gets wrong."""
 
-from collections import Counter
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -203,20 +201,6 @@ def test_a_named_pass_and_a_lowering_do_not_undo_each_other(named):
     model = m.model(m.concat([m.input((64, 16, 1)) for _ in range(2)], 2))
     counts = optimized(model, "sink_reshape", *named, level=3, target="cpu")
     assert counts["CONCATENATION"] == 1
-
-
-def test_litert_does_not_overwrite_a_tensor_through_a_reshape():
-    """The built-in ADD works in place, and the planner then misses its result's second reader."""
-    m = Sketch()
-    shared = m.add(m.op(Kind.TANH, m.input((2, 6))), 1)
-    view = m.op(Kind.TILE, m.reshape(shared, (3, 4)), [1, 1])
-    before = m.model(m.mul(shared, m.reduce(Kind.SUM, m.mul(view, 5), (0, 1))))
-    content = dumps(before, Format.TFLITE)
-    assert optimized(content, "remove_noop") == before.op_counts() - Counter(TILE=1) + Counter(
-        SLICE=1
-    )
-    once = rewritten(content, level=1)
-    assert rewritten(once, level=1) == once
 
 
 def test_a_named_pass_does_not_undo_a_rewrite_for_the_cpu():

@@ -15,7 +15,7 @@ def guard_overwrites(session: Session) -> None:
     rule = Rule(_with_copied_operand, (), Scope.OP)
     edit = Editor(session, Selected(rule, "(copy before overwrite)", named=True))
     for graph in session.model.graphs:
-        while found := next(premature_overwrites(graph), None):
+        while found := next(premature_overwrites(graph.ops), None):
             op, operand = found
             b = edit.builder(op.position)
             try:

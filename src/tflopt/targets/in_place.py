@@ -5,9 +5,9 @@ Before that it counts the readers of the operand and of the memory's first owner
 the tensors in between.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from tflopt.ir import Graph, Kind, Op, Tensor
+from tflopt.ir import Kind, Op, Tensor
 from tflopt.ops import spec_of
 
 # The operands that each operator may overwrite, in the order in which they are tried.
@@ -18,9 +18,9 @@ OVERWRITTEN = {
 _SCALAR_BYTES = 4
 
 
-def premature_overwrites(graph: Graph) -> Iterator[tuple[Op, Tensor]]:
+def premature_overwrites(order: Sequence[Op]) -> Iterator[tuple[Op, Tensor]]:
     """Each operator that would spoil a later one's operand, with the operand that it overwrites."""
-    steps = {op: step for step, op in enumerate(graph.ops)}
+    steps = {op: step for step, op in enumerate(order)}
     owners: dict[Tensor, Tensor] = {}
     needed_until: dict[Tensor, int] = {}
     for op, step in steps.items():

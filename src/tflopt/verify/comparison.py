@@ -12,19 +12,22 @@ from tflopt.ir.calls import with_callees
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
+from tflopt.targets.in_place import premature_overwrites
 from tflopt.verify.blame import History
 from tflopt.verify.context import Context
 from tflopt.verify.entry import Entry
 from tflopt.verify.interface import entry_pairs
 from tflopt.verify.matching import Matcher, Matching
 from tflopt.verify.runner import Runner
-from tflopt.verify.samples import (
-    read_inputs,
-)
+from tflopt.verify.samples import read_inputs
 from tflopt.verify.standins import stand_in
 from tflopt.verify.verdict import Unchecked, Verdict
 
 _MOST_REMATCHES = 4
+_REPAIRED = (
+    "LiteRT's built-in kernels overwrite a tensor that the original still needs; "
+    "the result was compared with what the original means"
+)
 
 
 def verify(
@@ -43,7 +46,8 @@ def verify(
     originals = _trace_origins(before, after, session) if session else None
     history, pairs = History(session, after), entry_pairs(before, after, session)
     counts = before.op_counts()
-    sources = stand_in(before, original, child), stand_in(after, candidate, child)
+    is_repaired = bool(session and session.rewrites) and _is_spoiled(before)
+    sources = stand_in(before, original, child, is_repaired), stand_in(after, candidate, child)
     size = max(original.stat().st_size, candidate.stat().st_size)
     with TemporaryDirectory(prefix="tflopt-") as folder:
         runner = Runner(child, Path(folder), size)
@@ -60,7 +64,13 @@ def verify(
     replaced = counts - before.op_counts()
     if names := [name for name in replaced if name.startswith("CUSTOM") or name in EXPANDABLE]:
         context.verdict.note(f"the original's {', '.join(names)} ran as tflopt spells it out")
+    if is_repaired:
+        context.verdict.note(_REPAIRED)
     return _conclude(context, entries)
+
+
+def _is_spoiled(model: Model) -> bool:
+    return any(any(premature_overwrites(graph.ops)) for graph in model.graphs)
 
 
 def _trace_origins(before: Model, after: Model, session: Session) -> dict[Origin, Tensor]:

@@ -53,7 +53,7 @@ class Case:
 
     def misshapen(self, links: Sequence[Link] | None = None) -> dict[Link, str]:
         problems = {}
-        for link in links or self.links:
+        for link in self.links if links is None else links:
             for want, got in zip(self.wanted, self.got, strict=True):
                 expected, shape = self.expected(link, [want]), got[link.new].shape
                 if expected is None or expected.shape != shape:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tflopt.errors import ModelsDifferError
-from tflopt.ir import Kind, Model, Op
+from tflopt.ir import Graph, Kind, Model, Op, Tensor
 from tflopt.ir.calls import with_callees
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError, Timeout
@@ -12,6 +12,7 @@ from tflopt.verify import tolerance
 from tflopt.verify.context import Context
 from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link, has_values
+from tflopt.verify.matching import is_stateful
 from tflopt.verify.regional import RegionCheck
 from tflopt.verify.runner import Values
 from tflopt.verify.samples import Sample
@@ -88,20 +89,33 @@ class OutputCheck:
         self.are_close &= all(case.error(link).within(case.limit(link)) for link in self.links)
         outputs = [(link, call[link.old]) for link in self.links for call in case.wanted]
         self.telling.update(link for link, v in outputs if tolerance.is_telling(v, link.old))
-        # The regions have been compared, and past a jump the smallest rounding changes everything.
-        is_chaotic = bool(ops) and _has_jumps(pair.old.ops)
         is_lossy = self._context.history.everything.effect is Effect.LOSSY
         has_nan = tolerance.has_nan(values for _, values in outputs)
-        if is_lossy or is_chaotic or has_nan or _is_random(pair.old.ops):
-            return case.misshapen()
+        misshapen = case.misshapen()
+        if is_lossy or has_nan or _is_random(pair.old.ops):
+            return misshapen
+        # The regions have been compared, and past a jump the smallest rounding changes everything.
+        chaotic = _past_jumps(pair.old) if ops else ()
+        case.links = [link for link in self.links if link.old not in chaotic]
         relative, steps, noise = max(case.precision, tolerance.EXACT)
         case.precision = tolerance.Precision(relative * _DEPTH, steps, noise * _DEPTH)
-        return excess(case, self._context, ops, set(pair.old.inputs))
+        return misshapen | excess(case, self._context, ops, set(pair.old.inputs))
 
     def _changed_ops(self) -> list[Op]:
         check = self._regions
         ops = [op for region in check.regions for op in region.old_ops + region.new_ops]
         return ops + [op for op, _ in check.callees]
+
+
+def _past_jumps(graph: Graph) -> set[Tensor]:
+    """State carries a choice back to the start of the next call."""
+    if any(map(is_stateful, graph.ops)) and _has_jumps(graph.ops):
+        return set(graph.tensors)
+    past: set[Tensor] = set()
+    for op in graph.ops:
+        if not past.isdisjoint(op.inputs) or _has_jumps([op]):
+            past.update(op.outputs)
+    return past
 
 
 def _has_jumps(ops: list[Op]) -> bool:

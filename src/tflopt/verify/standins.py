@@ -7,6 +7,7 @@ from tflopt.passes import PASSES
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS, EXPANDABLE
 from tflopt.rewrite import Builder
 from tflopt.rewrite.engine import run_plan
+from tflopt.rewrite.overwrites import guard_overwrites
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.rules import Rule, Scope
 from tflopt.rewrite.session import Selected, Session, Settings
@@ -21,8 +22,11 @@ _ERF_TERMS = (
 _ERF_IS_ONE = 4.0
 
 
-def stand_in(model: Model, path: Path, child: Child) -> Path | Model:
-    """Changes `model`, and returns what to run: the file itself wherever LiteRT can read it."""
+def stand_in(model: Model, path: Path, child: Child, guarded: bool = False) -> Path | Model:
+    """Changes `model`, and returns what to run: the file itself wherever LiteRT can read it.
+
+    If `guarded`, it gets the copies that keep LiteRT from spoiling its results.
+    """
     session = Session(model, Format.TFLITE, Target(model, Limits()), Settings(), child)
     if any(op.kind in (Kind.CUSTOM, *EXPANDABLE) for op in model.ops):
         names = [n for n in PASSES if n == EXPAND_CIRCLE_OPS or n.startswith("resolve_")]
@@ -30,6 +34,8 @@ def stand_in(model: Model, path: Path, child: Child) -> Path | Model:
         erf = Rule(_erf, (), Scope.OP, (Kind.CUSTOM,))
         rules = dict.fromkeys([erf, *(rule for name in names for rule in PASSES[name].rules)])
         run_plan(session, [Step([Selected(rule, "", True) for rule in rules])], Step([]))
+    if guarded:
+        guard_overwrites(session)
     return model if session.rewrites or model.format is Format.CIRCLE else path
 
 

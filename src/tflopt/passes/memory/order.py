@@ -11,8 +11,9 @@ import networkx as nx
 
 from tflopt.ir import Model, Op, Tensor
 from tflopt.passes.memory.plan import reachable_arena
-from tflopt.rewrite import Editor, Stage, declare, model_rule
+from tflopt.rewrite import Editor, Refusal, Stage, declare, model_rule
 from tflopt.targets.arena import arena_bytes
+from tflopt.targets.in_place import premature_overwrites
 from tflopt.targets.micro_kernels import is_view, overwritable, scratch_sizes
 
 declare("order_for_memory", "Runs the operators in the order that needs the smallest arena.")
@@ -27,6 +28,8 @@ _LEAST_GAIN = 0.995
 def order_operators(model: Model, edit: Editor) -> None:
     """Finishes a branch before it starts the next, or whatever else lowers the peak."""
     if (order := best_order(model)) != model.main.ops:
+        if any(premature_overwrites(order)):
+            raise Refusal("in the better order, LiteRT would overwrite a tensor that is needed")
         model.main.reorder(order)
         edit.record(model.main)
 

@@ -1,0 +1,62 @@
+"""The built-in ADD works in place, and LiteRT's planner then misses its result's second reader."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from support import optimized, rewritten, run_model
+from support.faults import saved
+from support.oracle import RESOLVERS
+from tflopt.errors import ModelsDifferError
+from tflopt.formats import dumps
+from tflopt.ir import Format, Kind
+from tflopt.pipeline import Options, optimize_file
+from tflopt.recipes import Sketch
+
+
+def network(is_spoiled=False):
+    """Only a TILE that does nothing keeps the inner MUL from overwriting `shared`."""
+    m = Sketch()
+    x = m.input((2, 6))
+    shared = m.add(m.op(Kind.TANH, x), 1)
+    view = m.reshape(shared, (3, 4))
+    scaled = m.mul(view if is_spoiled else m.op(Kind.TILE, view, [1, 1]), 5)
+    y = m.mul(shared, m.reduce(Kind.SUM, scaled, (0, 1)))
+    return m.model([y, m.op(Kind.ARG_MAX, m.op(Kind.TILE, x, [1, 1]), 1)])
+
+
+def test_a_copy_keeps_the_tensor_safe():
+    content = dumps(before := network(), Format.TFLITE)
+    counts = before.op_counts() - Counter(TILE=2) + Counter(SLICE=1)
+    assert optimized(content, "remove_noop") == counts
+    once = rewritten(content, level=1)
+    assert rewritten(once, level=1) == once
+
+
+def test_verification_would_notice_beside_an_output_that_makes_a_choice(tmp_path, monkeypatch):
+    monkeypatch.setattr("tflopt.rewrite.engine.guard_overwrites", lambda session: None)
+    source = saved(network(), tmp_path / "in.tflite")
+    with pytest.raises(ModelsDifferError, match="output 'y0' differs on the built-in kernels"):
+        optimize_file(source, tmp_path / "out.tflite", Options(passes=("remove_noop",)))
+
+
+def test_an_original_that_litert_spoils_is_repaired_without_an_alarm(tmp_path):
+    source, result = saved(network(is_spoiled=True), tmp_path / "in.tflite"), tmp_path / "out"
+    verdict = optimize_file(source, result, Options(passes=("remove_noop",))).verdict
+    assert verdict.status == "verified"
+    assert any("overwrite a tensor that the original" in note for note in verdict.notes)
+    x = np.linspace(-1, 1, 12, dtype=np.float32).reshape(2, 6)
+    wanted = (np.tanh(x) + 1) * np.sum(5 * (np.tanh(x) + 1))
+    before, after = (run_model(f.read_bytes(), [x], RESOLVERS[1])[0] for f in (source, result))
+    assert not np.allclose(before, wanted, rtol=1e-3)
+    np.testing.assert_allclose(after, wanted, rtol=1e-5)
+
+
+def test_an_order_that_saves_memory_does_not_set_the_trap():
+    m = Sketch()
+    shared = m.add(m.op(Kind.TANH, m.input((2, 6))), 1)
+    wide = m.dense(shared, 256)
+    small = m.dense(m.dense(m.mul(m.reshape(shared, (3, 4)), 5), 256), 1)
+    model = m.model([wide, small])
+    assert optimized(model, "order_for_memory") == model.op_counts()
