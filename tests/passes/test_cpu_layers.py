@@ -116,6 +116,12 @@ def test_a_narrow_convolution_computes_several_columns(storage, options):
     assert (counts["CONV_2D"], counts["RESHAPE"]) == (1, 1)
 
 
+def test_a_bias_need_not_be_a_vector():
+    m = Sketch()
+    y = m.op(Kind.CONV_2D, m.input((1, 16, 47, 8)), m.random(2, 7, 7, 8), m.random(1, 2))
+    assert optimized(m.model(y), "widen_narrow_conv")["RESHAPE"] == 1
+
+
 @pytest.mark.parametrize("options", [{}, {"depth_multiplier": 2}, {"dilation_w_factor": 2}])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_a_narrow_depthwise_convolution_becomes_a_full_one(channels, options):

@@ -79,11 +79,11 @@ def positions(weights: Constant) -> Array:
 
 
 def bias_of(op: Op) -> Constant:
-    """Zeros if it has none: a convolution needs one."""
+    """A vector, although kernels take any shape. Zeros if it has none: a convolution needs one."""
     weights = spec_of(op).weights
     assert weights
     if bias := op.optional(weights.bias):
-        return bias.require_constant()
+        return bias.require_constant().reshape([-1])
     if op.output.quant:
         raise Refusal("the quantized layer has no bias")
     return zeros(op.output.shape[-1])
