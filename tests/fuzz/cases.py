@@ -49,6 +49,8 @@ class Case(NamedTuple):
     target: str
     limit: str = ""
     format: str = "tflite"
+    eager: bool = False
+    """Whether the cpu target's rules fire although they gain nothing."""
 
     def build(self):
         passes, target, shapes = list(self.passes), self.target, {}
@@ -106,4 +108,10 @@ def _cases(sources, steps, least, most):
     ).filter(lambda case: case.passes or case.level or case.source not in FLAVOURS)
 
 
-CASES = _cases(FLAVOURS, STEPS, 4, 14) | _cases(list(ENTRIES), MUTATIONS, 1, 3)
+def _eagerly(case):
+    return case._replace(level=3, target="cpu", eager=True)
+
+
+_GRAPHS = _cases(FLAVOURS, STEPS, 4, 14)
+_RECIPES = _cases(list(ENTRIES), MUTATIONS, 1, 3)
+CASES = _GRAPHS | _RECIPES | (_GRAPHS | _RECIPES).map(_eagerly)

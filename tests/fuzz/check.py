@@ -1,10 +1,14 @@
 """The property: whatever LiteRT computes for a model, it computes for the rewritten one."""
 
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fuzz.running import as_changed, as_originally, draw_inputs, results
+from fuzz.eagerness import any_proposal
+from fuzz.running import as_changed, as_originally, draw_inputs, meaning, results
 from tflopt.errors import InputError, UsageError
 from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format
@@ -12,6 +16,7 @@ from tflopt.ops import spec_of
 from tflopt.pipeline import rewrite
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
+from tflopt.verify import verify
 
 EXACT, ROUNDED, HALF, HYBRID = 2e-5, 1e-4, 3e-3, 4 / 127
 
@@ -32,7 +37,7 @@ def check(case, child):
     try:
         original = loads(before)
         values = draw_inputs(original, case.seed)
-        expected = results(before, original, values, child)
+        expected = meaning(before, original, values, child)
     except (RunError, InputError):
         return Outcome("invalid")
     if not all(np.isfinite(array).all() for arrays in expected for array in arrays):
@@ -40,14 +45,15 @@ def check(case, child):
     if any(arrays[0].shape != arrays[-1].shape for arrays in expected):
         return Outcome("invalid")  # XNNPACK loses the rank that a constant of one element adds.
     try:
-        session = rewritten(before, options, case.format, child)
+        with any_proposal(case.seed) if case.eager else nullcontext():
+            session = rewritten(before, options, case.format, child)
     except UsageError:  # A named interface pass found nothing to change.
         return Outcome("invalid")
     model, rewrites, changes = session.model, session.rewrites, session.interface_changes
     if not rewrites:
         return Outcome("unchanged")
     after = dumps(model, session.output_format)
-    if not options.passes and case.seed % 2:  # It doubles the cost.
+    if not (options.passes or case.eager) and case.seed % 2:  # It doubles the cost.
         again = [done.rule for done in rewritten(after, options, case.format, child).rewrites]
         assert not again, f"a second run applies {again}"
 
@@ -55,7 +61,7 @@ def check(case, child):
         values = draw_inputs(model, case.seed)
         pairs = zip(values, original.main.inputs, strict=True)
         mapped = [as_originally(value, tensor, changes) for value, tensor in pairs]
-        expected = results(before, original, mapped, child)
+        expected = meaning(before, original, mapped, child)
         # And back, because the new type may hold values that the old one does not.
         pairs = zip(mapped, original.main.inputs, strict=True)
         values = [as_changed(value, tensor, changes) for value, tensor in pairs]
@@ -67,7 +73,18 @@ def check(case, child):
     for output, wanted, got in zip(original.main.outputs, expected, actual, strict=True):
         got = [as_originally(array, output, changes) for array in got]
         _compare(original, output, wanted, got, rewrites)
+    if case.seed % 4 == 0:
+        _verify(before, after, session, child)
     return Outcome("compared", rewrites)
+
+
+def _verify(before, after, session, child):
+    """The result is right, so a difference here is a false alarm."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = Path(folder, "before"), Path(folder, "after")
+        for path, content in zip(paths, (before, after), strict=True):
+            path.write_bytes(content)
+        verify(*paths, child, session)
 
 
 def _interface(model):

@@ -12,7 +12,7 @@ from tflopt.recipes import Sketch
 FLAVOURS = ("float", "float", "float", "half", "hybrid", "int8", "int8", "uint8", "int16")
 _INTEGERS = {"int8": DType.INT8, "uint8": DType.UINT8, "int16": DType.INT16}
 STEPS = {}
-_MOST_ELEMENTS = 6000
+_MOST_ELEMENTS = 40_000
 
 
 def step(weight):
@@ -28,7 +28,7 @@ class Draft(Sketch):
         super().__init__(seed)
         self.flavour, self.rng, self.tensors, self.made = flavour, random.Random(seed), [], []
         # Equal sizes hide mistakes about axes from shape checks, and unequal ones reveal others.
-        sizes = self.rng.choice([(4,), (2, 3, 4, 6), (1, 4, 8)])
+        sizes = self.rng.choice([(4,), (2, 3, 4, 6), (1, 4, 8)] * 2 + [(3, 8, 16, 17)])
         shape = [self.rng.choice(sizes) for _ in range(self.rng.choice((1, 2, 3, 3, 3, 3)))]
         like = DType.FLOAT32, None
         if flavour in _INTEGERS:
@@ -42,7 +42,7 @@ class Draft(Sketch):
             made = list(self.made)
             try:
                 results = STEPS[name](self)
-            except Refusal:
+            except (Refusal, ValueError):  # An earlier operator of the step left nothing.
                 results = ()
             results = results if isinstance(results, tuple) else (results,)
             if results and all(map(_is_usable, results)):
@@ -105,7 +105,7 @@ class Draft(Sketch):
         return self.made[-1]
 
 
-def _window(d):
+def window(d):
     stride = d.rng.choice((1, 1, 2))
     options = {"padding": d.rng.choice(("SAME", "VALID")), "activation": d.activation()}
     return options | {"stride_h": stride, "stride_w": d.rng.choice((stride, stride, 1))}
@@ -113,7 +113,7 @@ def _window(d):
 
 @step(4)
 def convolution(d):
-    x, size, options = d.image(), d.rng.choice((1, 1, 2, 3, 3, 7)), _window(d) | d.storage()
+    x, size, options = d.image(), d.rng.choice((1, 1, 2, 3, 3, 7)), window(d) | d.storage()
     if options["stride_h"] == options["stride_w"] == 1 and d.rng.random() < 0.2:
         options |= {"dilation_h_factor": 2, "dilation_w_factor": 2}
     if d.rng.random() < 0.35:
@@ -152,7 +152,7 @@ def matmul(d):
 def pool(d):
     x, size = d.image(), d.rng.choice((1, 2, 3))
     kind = d.rng.choice((Kind.MAX_POOL_2D, Kind.AVERAGE_POOL_2D))
-    return d.op(kind, x, filter_height=size, filter_width=size, like=x, **_window(d))
+    return d.op(kind, x, filter_height=size, filter_width=size, like=x, **window(d))
 
 
 def _arithmetic(d, kind, x, y):

@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from tflopt.formats import loads
-from tflopt.ir import Constant, DType, Kind, Quant, Tensor
+from tflopt.ir import ABSENT, Constant, DType, Kind, Quant, Tensor
 from tflopt.ops import spec_of
 from tflopt.recipes import Sketch
 
@@ -29,6 +29,17 @@ def _rebuild(graph, op, **changes):
 
 def _swap_operand(graph, op, old, new):
     _rebuild(graph, op, inputs=tuple(new if tensor is old else tensor for tensor in op.inputs))
+
+
+def _swap_one(graph, op, old, new, rng):
+    inputs = list(op.inputs)
+    inputs[rng.choice([i for i, tensor in enumerate(inputs) if tensor is old])] = new
+    _rebuild(graph, op, inputs=tuple(inputs))
+
+
+def _is_activation(tensor):
+    is_computed = tensor.is_input or (tensor.producer and not tensor.is_constant)
+    return is_computed and tensor.dtype is DType.FLOAT32 and tensor.ranked
 
 
 def _expose(graph, tensor):
@@ -112,6 +123,53 @@ def other_constant_shape(graph, op, rng):
                 _swap_operand(graph, op, old, Tensor.holding(old.constant.reshape(shape)))
 
 
+def other_bias(graph, op, rng):
+    """Kernels count a bias's elements, and most can do without it."""
+    weights = spec_of(op).weights
+    if weights and (old := op.optional(weights.bias)) and old.is_literal and not old.quant:
+        shape = (*[1] * rng.randint(1, 3), old.elements)
+        new = rng.choice((ABSENT, Tensor.holding(old.constant.reshape(shape))))
+        _swap_operand(graph, op, old, new)
+
+
+def other_operand(graph, op, rng):
+    """As in x * sigmoid(y), which is no SiLU."""
+    if computed := [tensor for tensor in op.operands if _is_activation(tensor)]:
+        old = rng.choice(computed)
+        earlier = [t for other in graph.ops[: graph.ops.index(op)] for t in other.outputs]
+        alike = [t for t in (*graph.inputs, *earlier) if _is_activation(t) and t.shape == old.shape]
+        _swap_one(graph, op, old, rng.choice(alike), rng)
+
+
+def operator_between(graph, op, rng):
+    if computed := [tensor for tensor in op.operands if _is_activation(tensor)]:
+        old, m = rng.choice(computed), Sketch()
+        m.position = op.position
+        new = m.op(rng.choice((Kind.NEG, Kind.RELU, Kind.TANH, Kind.ABS)), old)
+        _swap_one(graph, op, old, graph.add(new.producer).output, rng)
+
+
+def computed_operand(graph, op, rng):
+    """The same values, but known only at run time."""
+    literals = [t for t in op.operands if t.is_literal and t.dtype is DType.FLOAT32 and t.constant]
+    if literals and (sources := list(filter(_is_activation, graph.inputs))):
+        old, m = rng.choice(literals), Sketch()
+        largest = m.reduce(Kind.REDUCE_MAX, sources[0], range(sources[0].rank), keep_dims=False)
+        new = m.op(Kind.ADD, m.op(Kind.RELU, m.op(Kind.MINIMUM, largest, -1.0)), old)
+        for added in m.staged:
+            graph.add(added)
+        _swap_operand(graph, op, old, new)
+
+
+def other_axis_spelling(graph, op, rng):
+    if op.kind in (Kind.CONCATENATION, Kind.GATHER, Kind.UNPACK) and op.options["axis"] >= 0:
+        op.options = {**op.options, "axis": op.options["axis"] - op.input.rank}
+    elif spec_of(op).reduces and (old := op.inputs[1]).is_literal:
+        axes = [a % op.input.rank - rng.choice((0, op.input.rank)) for a in old.constant.real.flat]
+        axes = rng.sample(axes, len(axes)) + axes[: rng.randrange(2)]
+        _swap_operand(graph, op, old, Tensor.holding(Constant.of(np.array(axes, np.int32))))
+
+
 def half_weights(graph, op, rng):
     for old in op.operands:
         if old.is_literal and old.dtype is DType.FLOAT32 and old.constant:
@@ -142,7 +200,8 @@ MUTATIONS = {
     for function in (
         inner_output, second_reader, swapped_operands, fused_activation, other_operator,
         other_option, other_constant, other_constant_shape, half_weights, other_zero_point,
-        dynamic_batch,
+        dynamic_batch, other_bias, other_operand, operator_between, computed_operand,
+        other_axis_spelling,
     )
 }  # fmt: skip
 

@@ -13,6 +13,7 @@ from tflopt.ir.perms import invert
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.runtime.child import Child
 from tflopt.runtime.litert import Call, Kernels, run
+from tflopt.targets.in_place import premature_overwrites
 
 _HANG_SECONDS = 20  # LiteRT loops for ever on some mutated models.
 
@@ -35,17 +36,24 @@ def draw_inputs(model, seed):
         shape = [3 if size == -1 else size for size in dims.signature(tensor.shape)]
         low, high = tensor.dtype.limits if tensor.quant else (0, 1)
         if tensor.dtype.is_float:
-            drawn = generator.standard_normal(shape)
+            drawn = generator.standard_normal(shape) * (4 if seed % 5 == 0 else 1)  # Up to clamps.
         else:
             drawn = generator.integers(low, high + 1, shape)
         values.append(np.asarray(drawn, tensor.dtype.numpy))
     return values
 
 
+def meaning(content, model, values, child):
+    """Like `results`, but also where LiteRT overwrites a tensor that the model still needs."""
+    if any(premature_overwrites(model.main.ops)):
+        return child.spare.call(_by_operator, content, values)
+    return results(content, model, values, child)
+
+
 def results(content, model, values, child):
     """For each output, its values on every set of kernels that can run the model."""
     if any(op.kind is Kind.CUSTOM or op.kind in EXPANDABLE for op in model.ops):
-        return [[array] for array in child.spare.call(_by_operator, content, values)]
+        return child.spare.call(_by_operator, content, values)
     if content[4:8] != b"TFL3":
         content = dumps(model, Format.TFLITE)
     numbers = {tensor: number for number, tensor in enumerate(model.main.tensors)}
@@ -55,7 +63,7 @@ def results(content, model, values, child):
 
 
 def _by_operator(content, values):
-    return run_reference(loads(content), values)
+    return [[array] for array in run_reference(loads(content), values)]
 
 
 def _on_litert(content, call):

@@ -37,10 +37,12 @@ _FORMULAS = {Kind.INSTANCE_NORM: _instance_norm, Kind.RMS_NORM: _rms_norm, Kind.
 
 def _on_tensorflow(op, operands):
     tf = pytest.importorskip("tensorflow")
-    function = getattr(tf.raw_ops, op.custom_code)
+    function = getattr(tf.raw_ops, op.custom_code.removeprefix("Flex"))
     given = flexbuffers.Loads(op.custom_options) if op.custom_options else {}
     names = list(inspect.signature(function).parameters)  # The operands, then the attributes.
     attributes = {name: value for name, value in given.items() if name in names}
+    if "num_split" in names:
+        attributes["num_split"] = len(op.outputs)
     if "Targmax" in attributes:
         attributes["Targmax"] = op.outputs[1].dtype.numpy
     results = function(**dict(zip(names, operands, strict=False)), **attributes)
