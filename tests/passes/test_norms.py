@@ -174,6 +174,13 @@ def test_group_norm_never_splits_its_data():
     assert max(op.output.rank for op in after.ops) == 4
 
 
+def test_a_scale_for_each_position_stays_outside_a_group_norm():
+    m = Sketch()
+    x = m.input((2, 5, 3, 4))
+    y = m.mul(m.mul(x, rsqrt(m, mean(m, m.op(Kind.SQUARE, x), [1, 3]))), m.random(2, 5, 3, 4))
+    assert optimized(m.model(y), "simplify_normalization")["MEAN"] == 2
+
+
 def test_a_statistic_that_broadcasts_along_the_wrong_axis_is_no_norm():
     m = Sketch()
     x = m.input((1, 4, 4))

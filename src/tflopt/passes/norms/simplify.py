@@ -24,7 +24,7 @@ def shorten_normalization(op: Op, b: Builder) -> dict[Tensor, Tensor] | None:
     if not norms or not op.graph:
         return None
     if _is_grouped(norms[0]):
-        return _normalize_groups(norms[-1], b)
+        return _normalize_groups(next(filter(_is_grouped, reversed(norms))), b)
     norm = next((n for n in reversed(norms) if _scales_statistic(n)), norms[0])
     x, scale = norm.x, norm.scale
     axes = [axis for axis in norm.axes if x.shape[axis] != 1] or norm.axes
