@@ -42,8 +42,6 @@ def check(case, child):
         return Outcome("invalid")
     if not all(np.isfinite(array).all() for arrays in expected for array in arrays):
         return Outcome("invalid")
-    if any(arrays[0].shape != arrays[-1].shape for arrays in expected):
-        return Outcome("invalid")  # XNNPACK loses the rank that a constant of one element adds.
     try:
         with any_proposal(case.seed) if case.eager else nullcontext():
             session = rewritten(before, options, case.format, child)

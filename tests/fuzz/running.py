@@ -44,10 +44,13 @@ def draw_inputs(model, seed):
 
 
 def meaning(content, model, values, child):
-    """Like `results`, but also where LiteRT overwrites a tensor that the model still needs."""
+    """Like `results`, but right where LiteRT overwrites a tensor or XNNPACK forgets axes."""
     if any(premature_overwrites(model.main.ops)):
         return child.spare.call(_by_operator, content, values)
-    return results(content, model, values, child)
+    outputs = results(content, model, values, child)
+    if any(arrays[0].shape != arrays[-1].shape for arrays in outputs):
+        return [arrays[-1:] for arrays in outputs]
+    return outputs
 
 
 def results(content, model, values, child):

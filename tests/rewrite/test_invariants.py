@@ -217,3 +217,10 @@ def test_a_lowering_gives_way_where_a_chain_of_rules_keeps_undoing_it(target):
     model = m.model(m.transpose(m.concat([padded, padded], 0), (3, 1, 2, 0)))
     counts = optimized(model, "interleave_by_transpose", level=1, target=target)
     assert counts == model.op_counts()
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((3,), "DEPTHWISE_CONV_2D"), ((1, 3), "CONV_2D")])
+def test_a_new_layer_takes_only_a_vector_as_its_bias(shape, kind):
+    m = Sketch()
+    y = m.op(Kind.CONV_2D, m.input((1, 4, 4, 3)), m.random(3, 3, 3, 1), m.random(*shape))
+    assert optimized(m.model(y), level=2) == {kind: 1}

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from support.faults import saved, scaled_by, verify_rule
+from support.faults import scaled_by, verify_rule
 from tflopt.errors import ModelsDifferError
 from tflopt.ir import DType, Kind, Quant
-from tflopt.pipeline import Options, optimize_file
 from tflopt.recipes.sketch import Sketch, int8
 from tflopt.rewrite import Effect
 
@@ -118,16 +117,3 @@ def test_a_deep_quantized_network_may_amplify_one_step(tmp_path):
     verdict = verify_rule(m.model(x), tmp_path, Kind.TANH, one_step_off)
     assert verdict.status == "verified"
     assert verdict.output_change.share > 0.02
-
-
-def test_axes_that_xnnpack_forgets_are_no_fault(tmp_path):
-    m = Sketch()
-    wider = m.add(
-        m.quantized(m.random(1, 1, 1, 1)),
-        m.input((1, 4, 3), int8(0.03)),
-        like=int8(0.06),
-        activation="RELU_N1_TO_1",
-    )
-    source = saved(m.model(m.concat([wider, wider], 0)), tmp_path / "in")
-    options = Options(passes=("convert_nchw_to_nhwc", "remove_redundant_reshape"))
-    assert optimize_file(source, tmp_path / "out", options).verdict.regions == 2

@@ -100,6 +100,7 @@ class Editor:
         session, (rule, _, named) = self.session, self.selected
         impact.refuse_repeated_work()
         impact.refuse_higher_rank()
+        impact.refuse_misshapen_bias()
         provenance = session.provenance
         provenance.refuse_repeat(rule, impact)
         is_lowering = rule.stage is Stage.LOWER and not named

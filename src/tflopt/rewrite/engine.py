@@ -9,7 +9,7 @@ from tflopt.ir.calls import called_graphs
 from tflopt.ops import spec_of
 from tflopt.ops.inference import infer_shapes
 from tflopt.rewrite.driver import remove_dead_code, run_step
-from tflopt.rewrite.overwrites import guard_overwrites, pin_guards
+from tflopt.rewrite.guards import guard, pin_guards
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.session import Session
 from tflopt.targets.arena import enforce_arena
@@ -38,7 +38,7 @@ def _run_steps(session: Session, steps: Iterable[Step], finish: Step) -> None:
     for step in chain(first, steps):
         run_step(session, step)
     if session.rewrites:
-        guard_overwrites(session)
+        guard(session)
     remove_uncalled(model, called)
     remove_dead_code(session)  # Nothing may go once a memory plan has numbered the tensors.
     loaded_metadata = list(model.metadata)  # A finishing rule may add a memory plan of its own.

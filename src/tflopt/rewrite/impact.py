@@ -9,6 +9,7 @@ from itertools import chain
 from tflopt.errors import Refusal
 from tflopt.ir import Graph, Kind, Op, Tensor
 from tflopt.ir.calls import with_callees
+from tflopt.ops import spec_of
 from tflopt.ops.work import work
 
 PORTABLE_RANK = 4
@@ -84,6 +85,13 @@ class Impact:
             _highest_rank(with_callees(self.removed)), PORTABLE_RANK
         ):
             raise Refusal("the rank would rise above what kernels take")
+
+    def refuse_misshapen_bias(self) -> None:
+        """Some kernels take a bias of any shape, and others only a vector."""
+        for op in self.added:
+            weights = spec_of(op).weights
+            if weights and (bias := op.optional(weights.bias)) and bias.rank != 1:
+                raise Refusal("a new layer's bias would not be a vector")
 
     @cached_property
     def constant_bytes(self) -> tuple[int, int]:

@@ -12,7 +12,6 @@ from tflopt.ir.calls import with_callees
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
-from tflopt.targets.in_place import premature_overwrites
 from tflopt.verify.blame import History
 from tflopt.verify.context import Context
 from tflopt.verify.entry import Entry
@@ -20,14 +19,11 @@ from tflopt.verify.interface import entry_pairs
 from tflopt.verify.matching import Matcher, Matching
 from tflopt.verify.runner import Runner
 from tflopt.verify.samples import read_inputs
-from tflopt.verify.standins import stand_in
+from tflopt.verify.standins import repair, stand_in
 from tflopt.verify.verdict import Unchecked, Verdict
 
 _MOST_REMATCHES = 4
-_REPAIRED = (
-    "LiteRT's built-in kernels overwrite a tensor that the original still needs; "
-    "the result was compared with what the original means"
-)
+_REPAIRED = "LiteRT can miscompute the original, so the result was compared with what it means"
 
 
 def verify(
@@ -46,8 +42,9 @@ def verify(
     originals = _trace_origins(before, after, session) if session else None
     history, pairs = History(session, after), entry_pairs(before, after, session)
     counts = before.op_counts()
-    is_repaired = bool(session and session.rewrites) and _is_spoiled(before)
-    sources = stand_in(before, original, child, is_repaired), stand_in(after, candidate, child)
+    is_repaired = bool(session and session.rewrites) and repair(before, child)
+    source = stand_in(before, original, child)
+    sources = before if is_repaired else source, stand_in(after, candidate, child)
     size = max(original.stat().st_size, candidate.stat().st_size)
     with TemporaryDirectory(prefix="tflopt-") as folder:
         runner = Runner(child, Path(folder), size)
@@ -67,10 +64,6 @@ def verify(
     if is_repaired:
         context.verdict.note(_REPAIRED)
     return _conclude(context, entries)
-
-
-def _is_spoiled(model: Model) -> bool:
-    return any(any(premature_overwrites(graph.ops)) for graph in model.graphs)
 
 
 def _trace_origins(before: Model, after: Model, session: Session) -> dict[Origin, Tensor]:

@@ -7,7 +7,6 @@ from time import monotonic
 from tflopt.errors import InputError, OutputError
 from tflopt.formats import dump
 from tflopt.ir import Array, Format, Graph, Model, Tensor
-from tflopt.ops import spec_of
 from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.litert import Call, Kernels, run
 from tflopt.verify.excerpt import Excerpt
@@ -62,8 +61,7 @@ class Runner:
             self._path = self._write(excerpt.model(file_format), "part")
             self._last = excerpt
         fed = [{port: call[tensor] for tensor, port in excerpt.ports.items()} for call in calls]
-        results = self._run(self._path, excerpt, 0, kernels, fed)
-        return [{t: _with_full_rank(t, values) for t, values in call.items()} for call in results]
+        return self._run(self._path, excerpt, 0, kernels, fed)
 
     def _write(self, model: Model, name: str) -> Path:
         """A file, and not bytes, so that weights go from one mapping to another."""
@@ -95,12 +93,3 @@ class Runner:
         with self._child.limited(self._seconds, self._memory):
             replies = self._child.call(run, path, kernels, requests, MOST_VALUE_BYTES)
         return [dict(zip(results, reply, strict=True)) for reply in replies]
-
-
-def _with_full_rank(tensor: Tensor, values: Array) -> Array:
-    """XNNPACK forgets the axes that a constant of one element adds to an elementwise result."""
-    missing = tensor.rank - values.ndim
-    is_elementwise = tensor.producer and spec_of(tensor.producer).elementwise
-    if is_elementwise and missing > 0 and set(tensor.shape[:missing]) == {1}:
-        return values.reshape(*[1] * missing, *values.shape)
-    return values

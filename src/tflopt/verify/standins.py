@@ -1,13 +1,14 @@
-"""Spells out, in memory, the operators that LiteRT lacks but whose meaning is known."""
+"""Spells out, in memory, what LiteRT lacks or gets wrong, where its meaning is known."""
 
 from pathlib import Path
 
 from tflopt.ir import Format, Kind, Model, Op, Tensor
+from tflopt.ops.inference import infer_shapes
 from tflopt.passes import PASSES
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS, EXPANDABLE
 from tflopt.rewrite import Builder
 from tflopt.rewrite.engine import run_plan
-from tflopt.rewrite.overwrites import guard_overwrites
+from tflopt.rewrite.guards import guard, needs_guard
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.rules import Rule, Scope
 from tflopt.rewrite.session import Selected, Session, Settings
@@ -22,21 +23,29 @@ _ERF_TERMS = (
 _ERF_IS_ONE = 4.0
 
 
-def stand_in(model: Model, path: Path, child: Child, guarded: bool = False) -> Path | Model:
-    """Changes `model`, and returns what to run: the file itself wherever LiteRT can read it.
-
-    If `guarded`, it gets the copies that keep LiteRT from spoiling its results.
-    """
-    session = Session(model, Format.TFLITE, Target(model, Limits()), Settings(), child)
+def stand_in(model: Model, path: Path, child: Child) -> Path | Model:
+    """Changes `model`, and returns what to run: the file itself wherever LiteRT can read it."""
+    session = _session(model, child)
     if any(op.kind in (Kind.CUSTOM, *EXPANDABLE) for op in model.ops):
         names = [n for n in PASSES if n == EXPAND_CIRCLE_OPS or n.startswith("resolve_")]
         # Erf has a formula of its own here, so that those of the passes are not their own judges.
         erf = Rule(_erf, (), Scope.OP, (Kind.CUSTOM,))
         rules = dict.fromkeys([erf, *(rule for name in names for rule in PASSES[name].rules)])
         run_plan(session, [Step([Selected(rule, "", True) for rule in rules])], Step([]))
-    if guarded:
-        guard_overwrites(session)
     return model if session.rewrites or model.format is Format.CIRCLE else path
+
+
+def repair(model: Model, child: Child) -> bool:
+    """Gives an original the guards that its result has. Says whether it needed any."""
+    if not any(map(needs_guard, model.graphs)):
+        return False
+    infer_shapes(model)  # The stored shapes may be stale.
+    guard(session := _session(model, child))
+    return bool(session.rewrites)
+
+
+def _session(model: Model, child: Child) -> Session:
+    return Session(model, Format.TFLITE, Target(model, Limits()), Settings(), child)
 
 
 def _erf(op: Op, b: Builder) -> Tensor | None:

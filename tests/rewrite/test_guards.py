@@ -1,4 +1,4 @@
-"""The built-in ADD works in place, and LiteRT's planner then misses its result's second reader."""
+"""Two faults of LiteRT: an overwritten tensor, and forgotten axes."""
 
 from collections import Counter
 
@@ -12,7 +12,7 @@ from tflopt.errors import ModelsDifferError
 from tflopt.formats import dumps
 from tflopt.ir import Format, Kind
 from tflopt.pipeline import Options, optimize_file
-from tflopt.recipes import Sketch
+from tflopt.recipes.sketch import Sketch, int8
 
 
 def network(is_spoiled=False):
@@ -35,7 +35,7 @@ def test_a_copy_keeps_the_tensor_safe():
 
 
 def test_verification_would_notice_beside_an_output_that_makes_a_choice(tmp_path, monkeypatch):
-    monkeypatch.setattr("tflopt.rewrite.engine.guard_overwrites", lambda session: None)
+    monkeypatch.setattr("tflopt.rewrite.engine.guard", lambda session: None)
     source = saved(network(), tmp_path / "in.tflite")
     with pytest.raises(ModelsDifferError, match="output 'y0' differs on the built-in kernels"):
         optimize_file(source, tmp_path / "out.tflite", Options(passes=("remove_noop",)))
@@ -45,7 +45,7 @@ def test_an_original_that_litert_spoils_is_repaired_without_an_alarm(tmp_path):
     source, result = saved(network(is_spoiled=True), tmp_path / "in.tflite"), tmp_path / "out"
     verdict = optimize_file(source, result, Options(passes=("remove_noop",))).verdict
     assert verdict.status == "verified"
-    assert any("overwrite a tensor that the original" in note for note in verdict.notes)
+    assert any("can miscompute the original" in note for note in verdict.notes)
     x = np.linspace(-1, 1, 12, dtype=np.float32).reshape(2, 6)
     wanted = (np.tanh(x) + 1) * np.sum(5 * (np.tanh(x) + 1))
     before, after = (run_model(f.read_bytes(), [x], RESOLVERS[1])[0] for f in (source, result))
@@ -60,3 +60,26 @@ def test_an_order_that_saves_memory_does_not_set_the_trap():
     small = m.dense(m.dense(m.mul(m.reshape(shared, (3, 4)), 5), 256), 1)
     model = m.model([wide, small])
     assert optimized(model, "order_for_memory") == model.op_counts()
+
+
+def raised(m, shape, kind=Kind.ADD, **options):
+    one = m.quantized(m.random(1, 1, 1, 1))
+    return m.op(kind, one, m.input(shape, int8(0.03)), like=int8(0.06), **options)
+
+
+@pytest.mark.parametrize("kind", [Kind.ADD, Kind.SUB, Kind.MUL])
+@pytest.mark.parametrize("shape", [(1, 4, 3), (-1, 3), (-1, 1), (1,)])
+def test_a_fused_activation_keeps_the_axes_that_one_element_adds(shape, kind):
+    m = Sketch()
+    y = raised(m, shape, kind)
+    model = m.model(m.op(Kind.RELU6, y, like=y))
+    assert "RELU6" not in optimized(model, level=2, steps=1)
+
+
+def test_axes_that_xnnpack_forgets_in_the_original_raise_no_alarm(tmp_path):
+    m = Sketch()
+    y = raised(m, (1, 4, 3), activation="RELU_N1_TO_1")
+    source = saved(m.model(m.concat([y, y], 0)), tmp_path / "in")
+    options = Options(passes=("convert_nchw_to_nhwc", "remove_redundant_reshape"))
+    verdict = optimize_file(source, tmp_path / "out", options).verdict
+    assert (verdict.status, verdict.outputs) == ("verified", 1)

@@ -1,0 +1,73 @@
+"""Steers a model around two faults of LiteRT, which any rewrite may bring on by accident."""
+
+from collections.abc import Iterator
+
+from tflopt.errors import Refusal, TfloptError
+from tflopt.ir import Graph, Kind, Op, Tensor, dims
+from tflopt.ops import spec_of
+from tflopt.ops.kinds import RESHAPES
+from tflopt.rewrite.builder import Builder
+from tflopt.rewrite.editor import Editor
+from tflopt.rewrite.rules import Rule, Scope
+from tflopt.rewrite.session import Selected, Session
+from tflopt.targets.in_place import OVERWRITTEN, premature_overwrites
+
+
+def guard(session: Session) -> None:
+    """Both faults depend on an operator's neighbours, so this comes after all rewrites."""
+    ranks = Editor(session, Selected(Rule(_keep_rank, (), Scope.OP), "(keep rank)", True))
+    rule = Rule(_with_copied_operand, (), Scope.OP)
+    copies = Editor(session, Selected(rule, "(copy before overwrite)", named=True))
+    for graph in session.model.graphs:
+        for op in list(_raised_by_one_element(graph)):
+            ranks.attempt(op, _keep_rank)
+        while found := next(premature_overwrites(graph.ops), None):
+            op, operand = found
+            b = copies.builder(op.position)
+            try:
+                copies.replace(graph, {op.output: _with_copied_operand(op, operand, b)}, b)
+            except Refusal as refusal:
+                raise TfloptError(f"LiteRT would overwrite '{operand.name}': {refusal}") from None
+
+
+def needs_guard(graph: Graph) -> bool:
+    return any(_raised_by_one_element(graph)) or any(premature_overwrites(graph.ops))
+
+
+def pin_guards(graph: Graph) -> None:
+    """The copies of an earlier run look like no-ops, and must stay."""
+    for op in graph.ops:
+        if op.kind is Kind.SLICE and op.output.shape == op.input.shape:
+            reader, view = op.output.sole_reader, op.input.made_by(*RESHAPES)
+            if reader and reader.kind in OVERWRITTEN and view and not view.input.sole_reader:
+                op.pinned = True
+
+
+def _with_copied_operand(op: Op, operand: Tensor, b: Builder) -> Tensor:
+    sizes = list(dims.signature(operand.shape))
+    copy = b.op(Kind.SLICE, operand, [0] * operand.rank, sizes)
+    inputs = (copy if tensor is operand else tensor for tensor in op.inputs)
+    return b.clone(op, *inputs, shape=op.output.shape)
+
+
+def _raised_by_one_element(graph: Graph) -> Iterator[Op]:
+    """XNNPACK may merge such an operator into a table or a clamp, and forget the added axes."""
+    for op in graph.ops:
+        if spec_of(op).elementwise and len(op.operands) == 2 and op.is_plain:
+            x, other = sorted(op.operands, key=lambda tensor: tensor.rank)
+            is_single = other.is_constant and other.elements == 1
+            if is_single and x.rank < other.rank and not x.is_constant:
+                yield op
+
+
+def _keep_rank(op: Op, b: Builder) -> Tensor:
+    """Repeats the constant along an axis. Without a fixed one, a RESHAPE adds the axes."""
+    x, single = sorted(op.operands, key=lambda tensor: tensor.rank)
+    shape = op.output.shape
+    fixed = [(size, axis) for axis, size in enumerate(shape) if isinstance(size, int) and size > 1]
+    if fixed:
+        size, axis = min(fixed)
+        old, new = single, b.constant(single.require_constant().take([0] * size, axis))
+    else:
+        old, new = x, b.reshape(x, shape)
+    return b.clone(op, *(new if tensor is old else tensor for tensor in op.inputs))
