@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import fuzz.idioms  # noqa: F401  (its steps join STEPS)
 from fuzz.graphs import FLAVOURS, STEPS, random_model
 from fuzz.mutations import MUTATIONS, mutated
+from fuzz.retyping import RETYPINGS, retype
 from tflopt.formats import dumps
 from tflopt.options import Options
 from tflopt.passes import PASSES
@@ -49,6 +50,7 @@ class Case(NamedTuple):
     target: str
     limit: str = ""
     format: str = "tflite"
+    retyping: str = ""
     eager: bool = False
     """Whether the cpu target's rules fire although they gain nothing."""
 
@@ -63,6 +65,8 @@ class Case(NamedTuple):
             passes[at:at] = own.passes if passes or not self.level else ()
             shapes = own.settings.input_shapes
             target = target if own.target == "portable" else own.target
+        if self.retyping:
+            retype(model, self.retyping, self.seed)
         settings = Settings(input_shapes=shapes, limits=self._limits(model))
         options = Options(self.level, tuple(passes), target=target, settings=settings)
         return dumps(model, model.format), options
@@ -105,6 +109,7 @@ def _cases(sources, steps, least, most):
         targets,
         st.sampled_from(_LIMITS),
         st.sampled_from(("tflite",) * 5 + ("circle",)),
+        st.sampled_from(("",) * 9 + tuple(RETYPINGS)),
     ).filter(lambda case: case.passes or case.level or case.source not in FLAVOURS)
 
 

@@ -191,8 +191,19 @@ def other_zero_point(graph, op, rng):
 def dynamic_batch(graph, op, rng):
     for tensor in graph.inputs:
         if tensor.rank > 1 and tensor.shape[0] == 1:
-            signature = np.array([-1, *tensor.stored["shape"][1:]], np.int32)
-            tensor.stored = {**tensor.stored, "shape_signature": signature}
+            _open_axis(tensor, 0)
+
+
+def dynamic_axis(graph, op, rng):
+    if tensors := [tensor for tensor in graph.inputs if tensor.rank > 1]:
+        tensor = rng.choice(tensors)
+        _open_axis(tensor, rng.randrange(tensor.rank))
+
+
+def _open_axis(tensor, axis):
+    signature = np.array(tensor.stored.get("shape_signature", tensor.stored["shape"]), np.int32)
+    signature[axis] = -1
+    tensor.stored = {**tensor.stored, "shape_signature": signature}
 
 
 MUTATIONS = {
@@ -201,7 +212,7 @@ MUTATIONS = {
         inner_output, second_reader, swapped_operands, fused_activation, other_operator,
         other_option, other_constant, other_constant_shape, half_weights, other_zero_point,
         dynamic_batch, other_bias, other_operand, operator_between, computed_operand,
-        other_axis_spelling,
+        other_axis_spelling, dynamic_axis,
     )
 }  # fmt: skip
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from support.reference import run_reference
 from tflopt.formats import dumps, loads
-from tflopt.ir import Format, Kind, dims
+from tflopt.ir import DType, Format, Kind, dims
 from tflopt.ir.perms import invert
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.runtime.child import Child
@@ -33,14 +33,20 @@ def oracle_child():
 def draw_inputs(model, seed):
     generator, values = np.random.default_rng(seed), []
     for tensor in model.main.inputs:
-        shape = [3 if size == -1 else size for size in dims.signature(tensor.shape)]
-        low, high = tensor.dtype.limits if tensor.quant else (0, 1)
+        sizes = zip(dims.signature(tensor.shape), dims.hints(tensor.shape), strict=True)
+        shape = [hint + 2 if size == -1 else size for size, hint in sizes]
+        is_signed = tensor.dtype in (DType.INT32, DType.INT64) and not _is_index(tensor)
+        low, high = tensor.dtype.limits if tensor.quant else (-9, 9) if is_signed else (0, 1)
         if tensor.dtype.is_float:
             drawn = generator.standard_normal(shape) * (4 if seed % 5 == 0 else 1)  # Up to clamps.
         else:
             drawn = generator.integers(low, high + 1, shape)
         values.append(np.asarray(drawn, tensor.dtype.numpy))
     return values
+
+
+def _is_index(tensor):
+    return any(t.dtype.is_float for op in tensor.graph.ops for t in op.outputs)
 
 
 def meaning(content, model, values, child):
