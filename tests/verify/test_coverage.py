@@ -150,7 +150,7 @@ def test_other_inputs_are_tried_after_nan(tmp_path):
 
 def test_a_dead_region_is_not_a_pass(tmp_path):
     m = Sketch()
-    model = m.model(twice(m, m.op(Kind.RELU, m.sub(m.input((64,)), 1e6))))
+    model = m.model(twice(m, dead(m, (64,))))
     verdict = verify_rule(model, tmp_path, Kind.MUL, negated)
     assert [(region.tensor, region.passes) for region in verdict.unchecked] == [("y0", (CULPRIT,))]
     assert verdict.status == "not verified"
@@ -159,10 +159,52 @@ def test_a_dead_region_is_not_a_pass(tmp_path):
         verdict.require_complete()
 
 
+def dead(m, shape):
+    return m.op(Kind.RELU, m.sub(m.input(shape), 1e6))
+
+
+def test_a_region_behind_a_dead_one_gets_values_of_its_own(tmp_path):
+    m = Sketch()
+    source = saved(m.model(m.op(Kind.NEG, m.mul(m.input((64,)), 0.0))), tmp_path / "in")
+    verdict = verify_edits(
+        source,
+        tmp_path,
+        ("second", Effect.EXACT, last_of(Kind.NEG), lambda op, b: b.mul(op.input, -1.0)),
+        ("first", Effect.EXACT, lambda model: model.main.ops[-2], less_itself),
+    )
+    assert (verdict.regions, [region.passes for region in verdict.unchecked]) == (1, [("first",)])
+
+
+def less_itself(op, b):
+    return b.sub(op.input, op.input)
+
+
+def test_a_dead_region_gets_the_same_values_in_both_layouts(tmp_path):
+    m = Sketch()
+    flat = m.reshape(dead(m, (8, 8)), (64,))
+    model = m.model([m.op(Kind.NEG, flat), flat])
+
+    def before_the_reshape(op, b):
+        return b.reshape(b.op(Kind.NEG, op.input.producer.input), (64,))
+
+    assert verify_rule(model, tmp_path, Kind.NEG, before_the_reshape).status == "verified"
+
+
+def test_a_mask_that_is_always_true_is_seeded(tmp_path):
+    m = Sketch()
+    mask = m.op(Kind.LESS, m.input((256,)), 1e6)
+    model = m.model(m.op(Kind.CAST, mask, like=(DType.FLOAT32, None)))
+
+    def selected(op, b):
+        return b.op(Kind.SELECT_V2, op.input, 1.0, 0.0)
+
+    assert verify_rule(model, tmp_path, Kind.CAST, selected).status == "verified"
+
+
 def test_the_users_inputs_reach_what_seeded_ones_do_not(tmp_path):
     def make():
         m = Sketch()
-        return m.model(twice(m, m.op(Kind.RELU, m.sub(m.input((64,)), 1e6))))
+        return m.model(twice(m, dead(m, (64,))))
 
     np.savez(tmp_path / "data.npz", x0=np.random.default_rng(0).uniform(0, 3e6, (2, 64)))
     assert_tells_apart(make, tmp_path, inputs=tmp_path / "data.npz")

@@ -18,8 +18,9 @@ from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link, has_values
 from tflopt.verify.matching import Matching, fixed_tensors, is_stateful
 from tflopt.verify.regions import Region, find_regions
+from tflopt.verify.reseeding import independent_groups, reseeded
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
-from tflopt.verify.samples import Sample, seeded
+from tflopt.verify.samples import Sample
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
 _WEAK = "its results were NaN, constant or saturated on every input tried"
@@ -100,7 +101,8 @@ class RegionCheck:
                     self._judge(region, kernels, trace.calls, results, others)
         weak = [r for r in batch if self.progress[r].is_weak and self.progress[r].unproven]
         for kernels, trace in list(traces.items())[:1]:
-            self._try_seeded([r for r in weak if self._is_ready(r, trace)], kernels, trace, sample)
+            for group in independent_groups(r for r in weak if self._is_ready(r, trace)):
+                self._try_seeded(group, kernels, trace, sample)
 
     def _is_ready(self, region: Region, trace: Trace) -> bool:
         reasons = [trace.skipped[op] for op in region.old_ops if op in trace.skipped]
@@ -189,15 +191,8 @@ class RegionCheck:
 
         A rule may rely on what the operators before it guarantee, so a difference proves nothing.
         """
-        rng, context = np.random.default_rng(0), self._context
-        made = {tensor for region in regions for op in region.old_ops for tensor in op.outputs}
-        traced = dict.fromkeys(tensor for region in regions for tensor in region.traced)
-        given = [{t: call[t] for t in traced if t not in made} for call in trace.calls]
-        for call in given:
-            for tensor in filter(tolerance.is_real, list(call)):
-                call[tensor] = seeded(tensor, call[tensor].shape, sample.style, rng)
-        state = [op for region in regions for op in region.old_ops if is_stateful(op)]
-        excerpt = Excerpt((tensor for tensor in traced if tensor in made), given[0], state)
+        context = self._context
+        excerpt, given = reseeded(regions, trace.calls, sample.style)
         try:
             wanted = context.runner.part(excerpt, context.before.format, kernels, given)
         except RunError:
