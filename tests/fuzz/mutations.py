@@ -54,7 +54,8 @@ def inner_output(graph, op, rng):
 def second_reader(graph, op, rng):
     tensor = rng.choice([*op.operands, *op.outputs])
     is_per_axis = tensor.quant and tensor.quant.per_axis
-    if tensor.is_static and tensor.dtype.numpy and not (tensor.is_variable or is_per_axis):
+    is_special = tensor.is_variable or is_per_axis or tensor.stored.get("sparsity")
+    if tensor.is_static and tensor.dtype.numpy and not is_special:
         m = Sketch()
         _expose(graph, graph.add(m.op(Kind.RESHAPE, tensor, [-1]).producer).output)
 

@@ -11,7 +11,7 @@ from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format, Kind, dims
 from tflopt.ir.perms import invert
 from tflopt.passes.circle.expand import EXPANDABLE
-from tflopt.runtime.child import Child
+from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.litert import Call, Kernels, run
 from tflopt.targets.in_place import premature_overwrites
 
@@ -54,6 +54,8 @@ def meaning(content, model, values, child):
     if any(premature_overwrites(model.main.ops)):
         return child.spare.call(_by_operator, content, values)
     outputs = results(content, model, values, child)
+    if any(arrays[0].size != arrays[-1].size for arrays in outputs):
+        raise RunError("the kernels disagree about an empty slice")
     if any(arrays[0].shape != arrays[-1].shape for arrays in outputs):
         return [arrays[-1:] for arrays in outputs]
     return outputs
