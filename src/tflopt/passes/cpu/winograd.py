@@ -43,6 +43,7 @@ _FILTER_TRANSFORM = (
     np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 )
 _SHARED_BY_ALL_OUTPUTS = 1
+_LARGEST_WEIGHT = 2.0**64  # One sum that overflows makes a whole tile NaN.
 
 
 @cpu_rule("use_winograd", on=Kind.CONV_2D)
@@ -55,6 +56,8 @@ def winograd(op: Op, b: Builder) -> Iterator[Tensor]:
     windows = dict(zip(SPATIAL_AXES, windows_of(op), strict=True))
     axes = [axis for axis, window in windows.items() if window[:3] == (3, 1, 1)]
     if axes and weights.elements >= _FEWEST_WEIGHTS:
+        if not (np.abs(weights.require_constant().real) < _LARGEST_WEIGHT).all():
+            return
         products = list(_products(b, op, axes[0], windows[axes[0]]))
         yield _interleaved(b, _outputs(b, products, op.activation), axes[0], op.output)
 
