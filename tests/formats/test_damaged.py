@@ -1,6 +1,8 @@
 """Bad input gets status 3 and one line that names the cause."""
 
+import io
 import random
+import zipfile
 
 import flatbuffers
 import numpy as np
@@ -35,6 +37,19 @@ def calling_itself(model):
         schema.BuiltinOptions.WhileOptions,
         schema.WhileOptionsT(),
     )
+
+
+def calling_a_graph_without_results(model):
+    calling_itself(model)
+    model.subgraphs.append(schema.SubGraphT())
+    model.subgraphs[0].operators[1].builtinOptions = schema.WhileOptionsT(1, 1)
+
+
+def with_a_bzip2_archive():
+    file = io.BytesIO(GOOD)
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("labels", "cat")
+    return file.getvalue()
 
 
 def with_a_newer_field():
@@ -85,7 +100,11 @@ DAMAGED = {
     "cycle": (setting("op.inputs", lambda g: [g.outputs[0], *g.operators[0].inputs[1:]]), "cycle"),
     "two writers": (setting("op.outputs", lambda g: g.outputs), "written twice"),
     "short buffer": (setting("model.buffers[1].data", np.ones(5, np.uint8)), "but has 5"),
-    "offset past the end": (setting("model.buffers[1].offset", 10**9), "past its end"),
+    "long buffer": (setting("model.buffers[1].data", np.ones(999, np.uint8)), "but has 999"),
+    "weights without data": (setting("model.buffers[1].data", None), "which has no data"),
+    "offset past the end": (setting("model.buffers[0].offset", 10**9), "past its end"),
+    "unfit call": (altered(GOOD, calling_a_graph_without_results), "the subgraph that it calls"),
+    "bzip2": (with_a_bzip2_archive(), "other than deflate"),
     "recursion": (altered(GOOD, calling_itself), "recursively"),
     "newer field": (with_a_newer_field(), "Conv2DOptions table has an unknown field"),
     "newer operator": (setting("model.operatorCodes[0].builtinCode", 999), "unknown operator 999"),
@@ -100,20 +119,35 @@ DAMAGED = {
 }
 
 
+@pytest.fixture(params=["IN OUT", "verify IN GOOD", "verify GOOD IN", "inspect IN", "bench IN"])
+def refusal(request, out, tmp_path_factory):
+    """Gives the one line with which a command refuses a path."""
+    good = tmp_path_factory.mktemp("good") / "good.tflite"
+    good.write_bytes(GOOD)
+
+    def line_for(path):
+        paths = {"IN": path, "OUT": out, "GOOD": good}
+        run = tflopt(*(paths.get(word, word) for word in request.param.split()), status=3)
+        assert not run.stdout
+        (line,) = run.stderr.splitlines()
+        return line.partition(f"{path}: ")[2]
+
+    return line_for
+
+
 @pytest.mark.parametrize(("content", "cause"), DAMAGED.values(), ids=DAMAGED)
-def test_the_cause_is_named_and_nothing_is_written(content, cause, source, out):
+def test_the_cause_is_named_and_nothing_is_written(content, cause, source, refusal):
     source.write_bytes(content)
-    (line,) = tflopt(source, out, "--no-verify", status=3).stderr.splitlines()
-    assert cause in line.removeprefix(f"tflopt: cannot use {source}")
-    assert list(out.parent.iterdir()) == [source]
+    assert cause in refusal(source)
+    assert list(source.parent.iterdir()) == [source]
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
     [(".", "Is a directory"), ("gone", "No such file"), ("/dev/null", "a device")],
 )
-def test_what_is_no_file_is_named(name, cause, tmp_path, out):
-    assert cause in tflopt(tmp_path / name, out, status=3).stderr
+def test_what_is_no_file_is_named(name, cause, tmp_path, refusal):
+    assert cause in refusal(tmp_path / name)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -134,5 +168,5 @@ def test_mutated_files_are_refused_or_rewritten(seed):
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
 def test_damaged_recipes_end_in_a_status(first, tmp_path):
-    statuses = {run_damaged(seed, tmp_path, "--no-verify") for seed in range(first, first + 50)}
-    assert statuses == {0, 3}
+    runs = (run_damaged(seed, tmp_path, "--no-verify") for seed in range(first, first + 50))
+    assert {run.exit_code for run in runs} == {0, 3}

@@ -3,6 +3,8 @@
 import atexit
 import gc
 import os
+import sys
+import warnings
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -79,4 +81,6 @@ def main() -> None:
     atexit.register(gc.freeze)  # Nor is there a point in collecting them at the end.
     # The threads of numpy's BLAS spin while they wait for work that hardly comes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not sys.warnoptions:  # Weights may hold NaN, which numpy would report with a source line.
+        warnings.simplefilter("ignore", RuntimeWarning)
     cli(prog_name="tflopt")

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import shutil
 import zipfile
 import zlib
 from typing import BinaryIO
@@ -9,6 +10,8 @@ from typing import BinaryIO
 from tflopt.errors import InputError
 
 _DAMAGED = (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError)
+# With any other method, zipfile may unpack a few bytes to gigabytes in one piece.
+_STREAMED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def read_archive(trailer: memoryview) -> zipfile.ZipFile | None:
@@ -19,6 +22,8 @@ def read_archive(trailer: memoryview) -> zipfile.ZipFile | None:
         return None
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
+        if any(member.compress_type not in _STREAMED_METHODS for member in archive.infolist()):
+            raise InputError("its appended zip is compressed by a method other than deflate")
         start = min((member.header_offset for member in archive.infolist()), default=padding)
         if start == padding and archive.testzip() is None:
             return archive
@@ -32,4 +37,5 @@ def write_archive(archive: zipfile.ZipFile, file: BinaryIO) -> None:
     with zipfile.ZipFile(file, "w") as rebuilt:
         rebuilt.comment = archive.comment
         for member in archive.infolist():
-            rebuilt.writestr(copy.copy(member), archive.read(member))
+            with archive.open(member) as old, rebuilt.open(copy.copy(member), "w") as new:
+                shutil.copyfileobj(old, new)

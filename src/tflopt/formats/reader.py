@@ -15,6 +15,7 @@ from tflopt.formats.options import take_options
 from tflopt.formats.tensors import link_scale_tensors, read_tensor
 from tflopt.formats.unpack import Unpacker
 from tflopt.ir import ABSENT, Array, Format, Graph, Model, Op, Origin, Record, Signature, Tensor
+from tflopt.ir.calls import callees_first
 from tflopt.ops.effects import pin_side_effects
 from tflopt.ops.validity import defect
 
@@ -77,6 +78,7 @@ class _Reader:
         ]
         metadata.read_control_edges(model, file_orders)
         for graph in _callees_first(self._graphs):
+            _refuse_defects(graph)
             pin_side_effects(graph)
         if file_orders != [graph.ops for graph in self._graphs]:
             model.note("the operators were not in execution order, and were sorted")
@@ -85,10 +87,10 @@ class _Reader:
         return model
 
     def _bytes(self, fields: dict[str, Any], inline: str, prefix: str) -> Array | None:
-        """Bytes that lie in the flatbuffer, or after it at an offset."""
+        """Bytes that lie in the flatbuffer, or after it at an offset. LiteRT prefers the first."""
         data = fields.pop(inline, None)
         offset, size = fields.pop(f"{prefix}offset", 0), fields.pop(f"{prefix}size", 0)
-        if offset > 1:
+        if offset > 1 and (data is None or not data.size):
             self._unpacker.reach(offset + size)
             data = np.frombuffer(self._content, np.uint8, size, offset)
         return data if data is not None and data.size else None
@@ -156,7 +158,7 @@ class _Reader:
             if tensor.producer or tensor.is_input or tensor in outputs[:index]:
                 raise InputError(f"tensor '{tensor.name}' is written twice")
         custom_options = self._bytes(fields, "custom_options", "large_custom_options_")
-        op = Op(
+        return Op(
             kind,
             inputs,
             outputs,
@@ -167,16 +169,16 @@ class _Reader:
             version,
             stored=fields,
         )
+
+
+def _refuse_defects(graph: Graph) -> None:
+    for op in graph.ops:
         if problem := defect(op):
             raise InputError(f"a {op.type_name} operator in it {problem}")
-        return op
 
 
 def _callees_first(graphs: list[Graph]) -> list[Graph]:
-    callers: nx.DiGraph[Graph] = nx.DiGraph()
-    callers.add_nodes_from(graphs)
-    callers.add_edges_from((callee, g) for g in graphs for op in g.ops for callee in op.subgraphs)
     try:
-        return list(nx.topological_sort(callers))
+        return callees_first(graphs)
     except nx.NetworkXUnfeasible as error:
         raise InputError("its subgraphs call each other recursively") from error

@@ -59,6 +59,11 @@ def _read_quant(tensor: Tensor, fields: dict[str, Any]) -> Quant | None:
     axis = fields.get("quantized_dimension", 0) if tensor.rank > 1 else 0
     fits = scales.size == 1 or (axis >= 0 and tensor.shape[axis : axis + 1] == (scales.size,))
     is_usable = fits and scales.size == zero_points.size and np.isfinite(scales).all()
+    if is_usable and tensor.data is None:
+        # XNNPACK refuses these on a computed tensor, and the built-in kernels differ on them.
+        low, high = tensor.dtype.limits
+        is_in_range = low <= zero_points.min() and zero_points.max() <= high
+        is_usable = is_in_range and scales.min() >= np.finfo(np.float32).smallest_normal
     return Quant(scales, zero_points, axis) if is_usable else None
 
 

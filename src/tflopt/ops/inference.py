@@ -6,13 +6,16 @@ import numpy as np
 
 from tflopt.errors import Malformed, Refusal
 from tflopt.ir import Array, DType, Graph, Kind, Model, Op, Shape, Tensor, dims
+from tflopt.ir.calls import require_affordable_calls
 from tflopt.ops.operands import known_values
 from tflopt.ops.table import spec_of
+from tflopt.ops.validity import misstates_type
 
 MALFORMED = (ValueError, IndexError, KeyError, ZeroDivisionError, TypeError, OverflowError)
 """What the table's functions raise for an operator that no kernel would accept."""
 
 _LONGEST_SIZE_LIST = 64
+_MOST_STALE_AXES = 6  # XNNPACK fails on more, even where the kernel would correct the shape.
 _SIZE_ARITHMETIC = (
     Kind.ADD, Kind.SUB, Kind.MUL, Kind.FLOOR_DIV, Kind.FLOOR_MOD, Kind.NEG, Kind.REDUCE_PROD,
     Kind.SUM, Kind.CAST, Kind.MAXIMUM, Kind.MINIMUM,
@@ -26,6 +29,8 @@ def infer_shapes(model: Model, narrow: bool = False) -> None:
     is safe only after a run without it, which marks the stored shapes that rest on placeholders.
     """
     called = {callee for op in model.ops for callee in op.subgraphs}
+    if called:
+        require_affordable_calls(model.graphs)
     inference = _Inference(narrow, model.entry_graphs)
     for graph in model.graphs:
         if graph not in called or graph in model.entry_graphs:
@@ -142,6 +147,8 @@ def _admit(tensor: Tensor, actual: Tensor, first: bool) -> bool:
 def _infer(op: Op) -> None:
     rule = spec_of(op).shape
     try:
+        if misstates_type(op):
+            raise Malformed("the result has another type")
         if rule is None or not all(tensor.ranked for tensor in op.inputs):
             _use_stored(
                 op, trusted=all(t.is_static or t.dtype is DType.RESOURCE for t in op.inputs)
@@ -160,6 +167,8 @@ def _set_shapes(op: Op, shapes: Sequence[Shape]) -> None:
     for tensor, shape in zip(op.outputs, shapes, strict=True):
         if any(isinstance(size, int) and size < 0 for size in shape):
             raise ValueError("negative size")
+        if len(tensor.stored.get("shape", ())) > max(len(shape), _MOST_STALE_AXES):
+            raise Malformed("the stored shape would stop another operator from writing it")
         tensor.shape, tensor.ranked = shape, True
 
 

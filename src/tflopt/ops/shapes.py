@@ -1,7 +1,7 @@
 """Output shapes from operands and options. Each function refuses what it cannot know."""
 
 from tflopt.errors import Malformed, Refusal
-from tflopt.ir import Dim, DType, Kind, Op, Shape, dims
+from tflopt.ir import Dim, DType, Kind, Op, Shape, Tensor, dims
 from tflopt.ir.perms import permute
 from tflopt.ops.operands import axis_option, pairs, reduced_axes, sizes, split_axis
 from tflopt.ops.windows import windows_of
@@ -15,8 +15,18 @@ def _common(candidates: list[Dim]) -> Dim:
     """The best-known of sizes that the kernel requires to be equal."""
     numbers = {size for size in candidates if isinstance(size, int)}
     if len(numbers) > 1:
-        raise Refusal("the operands' sizes differ")
+        raise Malformed("the operands' sizes differ")
     return numbers.pop() if numbers else candidates[0]
+
+
+def _require_image(tensor: Tensor) -> None:
+    if tensor.rank != 4:
+        raise Malformed("an operand is not of rank 4")
+
+
+def _require_bias_for(op: Op, index: int, channels: Dim) -> None:
+    if bias := op.optional(index):
+        _common([dims.element_count(bias.shape), channels])
 
 
 def same(op: Op) -> list[Shape]:
@@ -179,14 +189,27 @@ def windowed(op: Op) -> list[Shape]:
         channels = op.inputs[1].shape[0]
     elif op.kind is Kind.DEPTHWISE_CONV_2D:
         channels = op.inputs[1].shape[3]
+    _require_bias_for(op, 2, channels)
     return [(batch, down.output_size(height), across.output_size(width), channels)]
+
+
+def transpose_conv(op: Op) -> list[Shape]:
+    _require_image(x := op.inputs[2])
+    batch, height, width, channels = sizes(op, 0)
+    _require_bias_for(op, 3, channels)
+    _common([batch, x.shape[0]])
+    return [(batch, height, width, channels)]
 
 
 def fully_connected(op: Op) -> list[Shape]:
     units, depth = op.inputs[1].shape
+    _require_bias_for(op, 2, units)
+    total = dims.element_count(op.input.shape)
+    if dims.is_static((total, depth)) and dims.fixed(total) % dims.fixed(depth):
+        raise Malformed("the input is not made of whole rows")
     if op.options["keep_num_dims"]:
         return [(*op.input.shape[:-1], units)]
-    return [(dims.element_count(op.input.shape) // depth, units)]
+    return [(total // depth, units)]
 
 
 def batch_matmul(op: Op) -> list[Shape]:
@@ -202,6 +225,7 @@ def sequence_lstm(op: Op) -> list[Shape]:
 
 
 def resize(op: Op) -> list[Shape]:
+    _require_image(op.input)
     return [_spliced(op.input.shape, 1, 2, *sizes(op, 1))]
 
 
@@ -217,13 +241,13 @@ def space_to_depth(op: Op) -> list[Shape]:
 
 def space_to_batch(op: Op) -> list[Shape]:
     (batch, *rest), blocks = op.input.shape, sizes(op, 1)
-    spatial = zip(rest, blocks, pairs(op, 2), strict=False)
+    spatial = zip(rest[: len(blocks)], blocks, pairs(op, 2), strict=True)
     inner = [(size + before + after) // block for size, block, (before, after) in spatial]
     return [(batch * dims.element_count(blocks), *inner, *rest[len(blocks) :])]
 
 
 def batch_to_space(op: Op) -> list[Shape]:
     (batch, *rest), blocks = op.input.shape, sizes(op, 1)
-    spatial = zip(rest, blocks, pairs(op, 2), strict=False)
+    spatial = zip(rest[: len(blocks)], blocks, pairs(op, 2), strict=True)
     inner = [size * block - before - after for size, block, (before, after) in spatial]
     return [(batch // dims.element_count(blocks), *inner, *rest[len(blocks) :])]

@@ -83,6 +83,8 @@ def ranges_of(op: Op) -> list[range | None]:
 
 def sliced_shape(op: Op) -> list[Shape]:
     if op.kind is Kind.SLICE:
+        if any(t.is_static and t.elements != op.input.rank for t in op.inputs[1:]):
+            raise Malformed("the bounds do not fit the rank")
         counts = sizes(op, 2)
         if -1 not in counts:
             return [counts]

@@ -172,7 +172,7 @@ TABLE: dict[Kind, Spec] = {
         shapes.windowed, Weights(1, 2, 3), _STRIDES | _DILATIONS | {"depth_multiplier": 1}
     ),
     Kind.TRANSPOSE_CONV: _layer(
-        shapes.given_by_first, Weights(1, 3, 0), _STRIDES | _BIAS_TYPE, data=(2,)
+        shapes.transpose_conv, Weights(1, 3, 0), _STRIDES | _BIAS_TYPE, data=(2,)
     ),
     Kind.FULLY_CONNECTED: _layer(
         shapes.fully_connected,

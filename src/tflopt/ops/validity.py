@@ -26,15 +26,24 @@ _FORMS = {
 _FORM_OF = {Kind[name]: form for form, names in _FORMS.items() for name in names.split()}
 _POSITIVE_OPTIONS = ("stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor")
 _SEVERAL_RESULTS = (Kind.SPLIT, Kind.SPLIT_V, Kind.UNPACK, Kind.TOPK_V2)
+_CHOOSE_THEIR_TYPE = (
+    Kind.CAST, Kind.QUANTIZE, Kind.EMBEDDING_LOOKUP, Kind.BATCH_MATMUL, Kind.COMPLEX_ABS, Kind.REAL,
+    Kind.IMAG, Kind.NON_MAX_SUPPRESSION_V4, Kind.NON_MAX_SUPPRESSION_V5, Kind.CUSTOM,
+)  # fmt: skip
 
 
 def defect(op: Op) -> str | None:
-    """Why no kernel could take this operator, as far as its operand list shows."""
+    """Why no kernel could take this operator, as far as its operands and callees show."""
+    if not _fits_callees(op):
+        return "does not fit the inputs and outputs of the subgraph that it calls"
     form = _form(op)
     if form is None:
         return None
     if not re.fullmatch(form.replace("x", "[iv]"), "".join(map(_letter, op.inputs))):
         return "has the wrong number or type of operands"
+    # Old converters left a RESHAPE's second operand empty, and LiteRT allows that.
+    if empty := [t for t in op.operands[: 1 if op.kind is Kind.RESHAPE else None] if _is_void(t)]:
+        return f"reads '{empty[0].name}', which has no data and which nothing computes"
     if not op.outputs or (len(op.outputs) > 1 and op.kind not in _SEVERAL_RESULTS):
         return f"has {len(op.outputs)} results"
     if small := [name for name in _POSITIVE_OPTIONS if op.options.get(name, 1) < 1]:
@@ -48,6 +57,35 @@ def defect(op: Op) -> str | None:
     ):
         return f"has a filter of rank {filter_.rank}"
     return None
+
+
+def misstates_type(op: Op) -> bool:
+    """Whether the file gives the result a type that the kernel would overwrite or refuse."""
+    spec = spec_of(op)
+    if spec.shape is None or op.kind in _CHOOSE_THEIR_TYPE:
+        return False
+    is_requantized = op.output.quant and spec.data_of(op)[0].quant
+    return not is_requantized and op.output.dtype is not spec.result_type(op)
+
+
+def _fits_callees(op: Op) -> bool:
+    given, taken = len(op.inputs), len(op.outputs)
+    ends = [(len(graph.inputs), len(graph.outputs)) for graph in op.subgraphs]
+    match op.kind:
+        case Kind.IF:
+            return ends == [(given - 1, taken)] * 2
+        case Kind.WHILE:
+            return ends == [(given, 1), (given, given)] and taken == given
+        case Kind.STABLEHLO_COMPOSITE:
+            return ends == [(given, taken)]
+    return True
+
+
+def _is_void(tensor: Tensor) -> bool:
+    """Whether it needs bytes, and neither the file, an operator nor the caller gives it any."""
+    is_written = tensor.producer or tensor.is_input or tensor.is_variable
+    needs_bytes = bool(tensor.dtype.bits) and 0 not in tensor.stored.get("shape", ())
+    return needs_bytes and tensor.data is None and not (is_written or tensor.opaque)
 
 
 def _form(op: Op) -> str | None:
