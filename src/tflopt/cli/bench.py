@@ -26,12 +26,14 @@ def bench(
     from tflopt.bench.latency import Subject, measure
     from tflopt.bench.profile import profile
     from tflopt.bench.text import latency_lines, profile_lines
-    from tflopt.runtime.child import Child
+    from tflopt.runtime.child import Child, memory_limit_for
 
     with Child() as child:
         subjects = [Subject.of(path, child) for path in paths]
-        latencies = measure(subjects, child, threads, seconds)
-        profiles = [profile(subject, child, threads) for subject in subjects if by_operator]
+        memory = sum(memory_limit_for(path.stat().st_size) for path in paths)
+        with child.limited(child.time_limit + seconds, memory):
+            latencies = measure(subjects, child, threads, seconds)
+            profiles = [profile(subject, child, threads) for subject in subjects if by_operator]
     if as_json:
         entries = [asdict(latency) for latency in latencies]
         for entry, times in zip(entries, profiles, strict=False):

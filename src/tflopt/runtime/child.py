@@ -17,8 +17,14 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 TIME_LIMIT = 120.0
+_BASE_MEMORY = 4 << 30
+_MEMORY_PER_BYTE = 16  # Four-bit weights may be unpacked to float32, and then packed again.
 _BRIEF = 160
 _TIMED_OUT = 1  # The status with which faulthandler ends a process.
+
+
+def memory_limit_for(model_bytes: int) -> int:
+    return _BASE_MEMORY + _MEMORY_PER_BYTE * model_bytes
 
 
 class RunError(Exception):
