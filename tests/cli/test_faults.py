@@ -1,5 +1,6 @@
 """Whatever goes wrong, IN and the old OUT survive, and no file or process is left."""
 
+import errno
 import os
 import pty
 import resource
@@ -28,6 +29,19 @@ def stall(self, file):
 original, pack.Tail.write = pack.Tail.write, stall
 """
 
+# A plugin that sends the runtime something else in place of each model.
+FAILING_RUNTIME = """
+import os, time
+from tflopt.runtime.child import Child
+
+def call(self, *args):
+    print(self.start().pid, flush=True)
+    self.time_limit = {seconds}
+    return original(self, {instead})
+
+original, Child.call = Child.call, call
+"""
+
 
 @pytest.fixture
 def untouched(source, out):
@@ -48,6 +62,29 @@ def test_a_disk_that_takes_no_more(source, out, untouched):
 
     run = tflopt_process(source, out, preexec_fn=limit_file_size)
     assert (run.returncode, run.stderr) == (1, f"tflopt: cannot write {out}: File too large\n")
+
+
+def test_a_disk_that_is_found_full_only_at_the_end(source, out, untouched, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    assert "No space left" in tflopt(source, out, "--no-verify", status=1).stderr
+
+
+def test_a_temporary_folder_that_takes_no_more(source, out, untouched, plugin):
+    plugin.write_text(
+        "import resource\n"
+        "from tflopt import verify\n"
+        "def limited(*args, original=verify.verify):\n"
+        "    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+        "    return original(*args)\n"
+        "verify.verify = limited\n"
+    )
+    environment = os.environ | {"TMPDIR": str(out.parent)}
+    run = tflopt_process(source, out, "--plugin", plugin, env=environment)
+    assert run.returncode == 1
+    assert run.stderr.endswith("to verify: File too large\n")
 
 
 def test_a_read_only_folder(source, out, untouched):
@@ -82,6 +119,34 @@ def test_a_signal_while_writing(number, source, out, untouched, plugin):
     assert process.returncode == 128 + number
     assert children
     assert not any(Path("/proc", pid).exists() for pid in children)
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)]
+)
+def test_a_signal_while_the_runtime_hangs(send, number, source, out, untouched, plugin):
+    plugin.write_text(FAILING_RUNTIME.format(seconds=60, instead="time.sleep, 60"))
+    command = [*COMMAND, source, out, "--plugin", plugin]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    environment = os.environ | {"TMPDIR": str(out.parent)}
+    with subprocess.Popen(command, start_new_session=True, env=environment, **pipes) as process:
+        runtime = int(process.stdout.readline())
+        send(process.pid, number)
+        assert process.communicate(timeout=30)[1] == b""
+    assert process.returncode == 128 + number
+    assert not Path("/proc", str(runtime)).exists()
+
+
+@pytest.mark.parametrize(
+    ("instead", "said"), [("os.abort", "crashed"), ("time.sleep, 60", "took over")]
+)
+def test_a_runtime_that_fails_on_everything(instead, said, source, out, untouched, plugin):
+    plugin.write_text(FAILING_RUNTIME.format(seconds=0.1, instead=instead))
+    environment = os.environ | {"TMPDIR": str(out.parent)}
+    run = tflopt_process(source, out, "--plugin", plugin, "--strict", env=environment)
+    assert run.returncode == 4
+    assert said in run.stderr
+    assert not any(Path("/proc", pid).exists() for pid in run.stdout.split())
 
 
 @pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
