@@ -197,6 +197,15 @@ def test_a_constant_condition_picks_its_branch(condition):
     assert (counts["IF"], counts["FULLY_CONNECTED"], counts["NEG"]) == (0, condition, not condition)
 
 
+def test_the_weights_of_an_inlined_branch_are_no_longer_shared():
+    m = Sketch()
+    x = m.input((2, 16))
+    branch = m.callee("both", lambda m, x: m.dense(x, 16), x)
+    branches = dict.fromkeys(("then_subgraph_index", "else_subgraph_index"), branch)
+    y = m.op(Kind.IF, np.array([True]), x, like=x, shape=x.shape, **branches)
+    assert optimized(m.model(m.mul(y, m.random(16))), level=2) == {"FULLY_CONNECTED": 1}
+
+
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "target", "left"),

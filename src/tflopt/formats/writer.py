@@ -13,6 +13,7 @@ from tflopt.formats.options import option_fields
 from tflopt.formats.pack import Tail, pack
 from tflopt.formats.tensors import tensor_record
 from tflopt.ir import ABSENT, Array, Format, Graph, Model, Op, Record, Signature, Tensor
+from tflopt.ir.tensor import buffer_of
 from tflopt.ops.versions import required_version
 
 FLATBUFFER_LIMIT = 2**31 - 1
@@ -142,7 +143,7 @@ class _Writer:
         data = tensor.data
         if data is None or data.size == 0:
             return 0
-        key = (data.ctypes.data, data.size)
+        key = buffer_of(data)
         if key not in self._buffer_numbers:
             fields = {"data": data}
             self._buffer_numbers[key] = self._add_buffer(fields)

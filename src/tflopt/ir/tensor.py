@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +19,11 @@ from tflopt.ir.sparsity import densify
 if TYPE_CHECKING:
     from tflopt.ir.graph import Graph
     from tflopt.ir.op import Op
+
+
+def buffer_of(data: Array) -> Hashable:
+    """Where the bytes lie. Tensors that agree in this are written with one buffer."""
+    return data.ctypes.data, data.size
 
 
 class Origin(NamedTuple):

@@ -1,10 +1,12 @@
 """Applies a set of rules until nothing changes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
 
 from tflopt.errors import Refusal, TfloptError
 from tflopt.ir import Graph, Kind, Op, Tensor
+from tflopt.ir.tensor import buffer_of
 from tflopt.rewrite.editor import Editor
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.rules import Effect, Scope, Stage
@@ -35,7 +37,7 @@ def run_step(session: Session, step: Step) -> None:
     else:
         groups[:0] = [[edit for edit in local if edit not in patterns], patterns]
         sweeps = 0
-        while any(_sweep(session, group, on_revisit) for group in groups):
+        while any(_sweep(session, group, on_revisit) for group in groups) or _recount(session):
             if (sweeps := sweeps + 1) > _MOST_SWEEPS:
                 raise _cycle(session)
     session.after_step(session)
@@ -57,6 +59,19 @@ def _sweep(session: Session, group: list[Editor], on_revisit: _ByKind) -> bool:
         if len(session.rewrites) > start:
             remove_dead_code(session)
     return len(session.rewrites) > start
+
+
+def _recount(session: Session) -> bool:
+    """Once a buffer has one user left, a rule that was refused may replace it without growth."""
+    tensors = (tensor for graph in session.model.graphs for tensor in graph.tensors)
+    buffers = {tensor: buffer_of(tensor.data) for tensor in tensors if tensor.data is not None}
+    users = Counter(buffers.values())
+    alone = [t for t, buffer in buffers.items() if t.shares_data and users[buffer] == 1]
+    for tensor in alone:
+        tensor.shares_data = False
+    for selected in session.refusals if alone else ():
+        session.swept_at.pop(selected, None)
+    return bool(alone)
 
 
 def _by_kind(editors: list[Editor]) -> _ByKind:

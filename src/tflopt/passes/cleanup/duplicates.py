@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from tflopt.ir import Array, Graph, Model, Op, Tensor
+from tflopt.ir.tensor import buffer_of
 from tflopt.ops import spec_of
 from tflopt.passes.cleanup.originals import Originals, digest, sample
 from tflopt.rewrite import Editor, Stage, declare, graph_rule, model_rule
@@ -68,18 +69,14 @@ def share_equal_constants(model: Model, edit: Editor) -> None:
         for tensor in graph.tensors:
             if tensor.data is None or not (tensor.is_literal and tensor.data.size):
                 continue
-            place = _place(tensor.data)
+            place = buffer_of(tensor.data)
             if place not in buffers:
                 buffers[place] = originals.of(tensor.data)
             tensor.data = buffers[place]
-            twin = twins.setdefault(_operand_identity(tensor, _place), tensor)
+            twin = twins.setdefault(_operand_identity(tensor, buffer_of), tensor)
             is_merged = twin is not tensor and _merge(graph, tensor, twin)
-            if is_merged or _place(tensor.data) != place:
+            if is_merged or buffer_of(tensor.data) != place:
                 edit.record(graph)
-
-
-def _place(data: Array) -> Hashable:
-    return data.ctypes.data, data.size
 
 
 def _merge(graph: Graph, tensor: Tensor, twin: Tensor) -> bool:
