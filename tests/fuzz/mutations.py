@@ -109,7 +109,7 @@ def other_constant(graph, op, rng):
     if old.dtype.is_float:
         place = rng.choice((first, slice(None)))
         values.flat[place] = values.flat[place] * rng.choice((-1, 0.5, 1.1, 2))
-    elif rng.random() < 0.5:
+    elif op.kind is Kind.TRANSPOSE or rng.random() < 0.5:
         values.flat[first], values.flat[second] = values.flat[second], values.flat[first]
     elif old.dtype.is_integer:
         values.flat[first] = max(int(values.flat[first]) + rng.choice((-1, 1)), 0)
