@@ -96,6 +96,7 @@ DAMAGED = {
     "opcode index": (setting("op.opcodeIndex", 55), "operator code 55"),
     "signature index": (setting("model.signatureDefs[0].subgraphIndex", 4), "subgraph 4"),
     "missing operand": (setting("op.inputs", [0]), "CONV_2D operator in it has the wrong number"),
+    "LSTM operands": (setting("model.operatorCodes[0].builtinCode", 44), "wrong number"),
     "stride of 0": (setting("op.builtinOptions.strideH", 0), "has a stride_h of 0"),
     "cycle": (setting("op.inputs", lambda g: [g.outputs[0], *g.operators[0].inputs[1:]]), "cycle"),
     "two writers": (setting("op.outputs", lambda g: g.outputs), "written twice"),

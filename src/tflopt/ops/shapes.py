@@ -19,6 +19,13 @@ def _common(candidates: list[Dim]) -> Dim:
     return numbers.pop() if numbers else candidates[0]
 
 
+def _divided(size: Dim, parts: Dim) -> Dim:
+    """For sizes that the kernel requires to divide evenly."""
+    if isinstance(size, int) and isinstance(parts, int) and size % parts:
+        raise Malformed("a size does not divide evenly")
+    return size // parts
+
+
 def _require_image(tensor: Tensor) -> None:
     if tensor.rank != 4:
         raise Malformed("an operand is not of rank 4")
@@ -136,18 +143,23 @@ def pack(op: Op) -> list[Shape]:
 
 def unpack(op: Op) -> list[Shape]:
     count: int = op.options["num"]
-    return [_spliced(op.input.shape, axis_option(op, op.input.rank), 1)] * count
+    axis = axis_option(op, op.input.rank)
+    _common([op.input.shape[axis], count, len(op.outputs) or count])
+    return [_spliced(op.input.shape, axis, 1)] * count
 
 
 def split(op: Op) -> list[Shape]:
     whole, axis = op.inputs[1].shape, split_axis(op)
     count: int = op.options["num_splits"]
-    return [_spliced(whole, axis, 1, whole[axis] // count)] * count
+    _common([count, len(op.outputs) or count])
+    return [_spliced(whole, axis, 1, _divided(whole[axis], count))] * count
 
 
 def split_v(op: Op) -> list[Shape]:
     whole, axis, parts = op.input.shape, split_axis(op), sizes(op, 1)
     rest = whole[axis] - sum(part for part in parts if part != -1)
+    if -1 not in parts:
+        _common([rest, 0])
     return [_spliced(whole, axis, 1, rest if part == -1 else part) for part in parts]
 
 
@@ -159,7 +171,9 @@ def gather(op: Op) -> list[Shape]:
 
 def gather_nd(op: Op) -> list[Shape]:
     table, indices = op.inputs
-    return [indices.shape[:-1] + table.shape[dims.fixed(indices.shape[-1]) :]]
+    if (depth := dims.fixed(indices.shape[-1])) > table.rank:
+        raise Malformed("an index has more axes than the table")
+    return [indices.shape[:-1] + table.shape[depth:]]
 
 
 def embedding_lookup(op: Op) -> list[Shape]:
@@ -204,18 +218,17 @@ def transpose_conv(op: Op) -> list[Shape]:
 def fully_connected(op: Op) -> list[Shape]:
     units, depth = op.inputs[1].shape
     _require_bias_for(op, 2, units)
-    total = dims.element_count(op.input.shape)
-    if dims.is_static((total, depth)) and dims.fixed(total) % dims.fixed(depth):
-        raise Malformed("the input is not made of whole rows")
+    rows = _divided(dims.element_count(op.input.shape), depth)
     if op.options["keep_num_dims"]:
         return [(*op.input.shape[:-1], units)]
-    return [(total // depth, units)]
+    return [(rows, units)]
 
 
 def batch_matmul(op: Op) -> list[Shape]:
     left, right = (tensor.shape for tensor in op.inputs)
     rows = left[-1 if op.options["adj_x"] else -2]
     columns = right[-2 if op.options["adj_y"] else -1]
+    _common([left[-2 if op.options["adj_x"] else -1], right[-1 if op.options["adj_y"] else -2]])
     return [(*dims.broadcast(left[:-2], right[:-2]), rows, columns)]
 
 
@@ -231,18 +244,18 @@ def resize(op: Op) -> list[Shape]:
 
 def depth_to_space(op: Op) -> list[Shape]:
     (batch, height, width, channels), block = op.input.shape, op.options["block_size"]
-    return [(batch, height * block, width * block, channels // block**2)]
+    return [(batch, height * block, width * block, _divided(channels, block**2))]
 
 
 def space_to_depth(op: Op) -> list[Shape]:
     (batch, height, width, channels), block = op.input.shape, op.options["block_size"]
-    return [(batch, height // block, width // block, channels * block**2)]
+    return [(batch, _divided(height, block), _divided(width, block), channels * block**2)]
 
 
 def space_to_batch(op: Op) -> list[Shape]:
     (batch, *rest), blocks = op.input.shape, sizes(op, 1)
     spatial = zip(rest[: len(blocks)], blocks, pairs(op, 2), strict=True)
-    inner = [(size + before + after) // block for size, block, (before, after) in spatial]
+    inner = [_divided(size + before + after, block) for size, block, (before, after) in spatial]
     return [(batch * dims.element_count(blocks), *inner, *rest[len(blocks) :])]
 
 
@@ -250,4 +263,4 @@ def batch_to_space(op: Op) -> list[Shape]:
     (batch, *rest), blocks = op.input.shape, sizes(op, 1)
     spatial = zip(rest[: len(blocks)], blocks, pairs(op, 2), strict=True)
     inner = [size * block - before - after for size, block, (before, after) in spatial]
-    return [(batch // dims.element_count(blocks), *inner, *rest[len(blocks) :])]
+    return [(_divided(batch, dims.element_count(blocks)), *inner, *rest[len(blocks) :])]

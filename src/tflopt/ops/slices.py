@@ -86,6 +86,10 @@ def sliced_shape(op: Op) -> list[Shape]:
         if any(t.is_static and t.elements != op.input.rank for t in op.inputs[1:]):
             raise Malformed("the bounds do not fit the rank")
         counts = sizes(op, 2)
+        starts = () if known_values(op.inputs[1]) is None else sizes(op, 1)
+        for at, count, size in zip(starts, counts, op.input.shape, strict=False):
+            if dims.is_static((at, count, size)) and (at < 0 or at + max(count, 0) > size):
+                raise Malformed("the slice reaches outside its input")
         if -1 not in counts:
             return [counts]
         axes = zip(_bounds(op, 1), counts, op.input.shape, strict=True)

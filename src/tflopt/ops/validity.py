@@ -22,9 +22,12 @@ _FORMS = {
     "xxi": "DYNAMIC_UPDATE_SLICE",
     "ix": "SPLIT FILL EMBEDDING_LOOKUP",
     "x+": "CONCATENATION PACK ADD_N",
+    "x.{19}(.{4})?": "UNIDIRECTIONAL_SEQUENCE_LSTM",
 }
 _FORM_OF = {Kind[name]: form for form, names in _FORMS.items() for name in names.split()}
 _POSITIVE_OPTIONS = ("stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor")
+# Old converters left a RESHAPE's shape without data, and did not mark an LSTM's state.
+_OPERANDS_WITH_DATA = {Kind.RESHAPE: 1, Kind.UNIDIRECTIONAL_SEQUENCE_LSTM: 18}
 _SEVERAL_RESULTS = (Kind.SPLIT, Kind.SPLIT_V, Kind.UNPACK, Kind.TOPK_V2)
 _CHOOSE_THEIR_TYPE = (
     Kind.CAST, Kind.QUANTIZE, Kind.EMBEDDING_LOOKUP, Kind.BATCH_MATMUL, Kind.COMPLEX_ABS, Kind.REAL,
@@ -41,8 +44,8 @@ def defect(op: Op) -> str | None:
         return None
     if not re.fullmatch(form.replace("x", "[iv]"), "".join(map(_letter, op.inputs))):
         return "has the wrong number or type of operands"
-    # Old converters left a RESHAPE's second operand empty, and LiteRT allows that.
-    if empty := [t for t in op.operands[: 1 if op.kind is Kind.RESHAPE else None] if _is_void(t)]:
+    needed = op.inputs[: _OPERANDS_WITH_DATA.get(op.kind)]
+    if empty := [tensor for tensor in needed if tensor is not ABSENT and _is_void(tensor)]:
         return f"reads '{empty[0].name}', which has no data and which nothing computes"
     if not op.outputs or (len(op.outputs) > 1 and op.kind not in _SEVERAL_RESULTS):
         return f"has {len(op.outputs)} results"
