@@ -9,8 +9,10 @@ import zipfile
 import numpy as np
 import pytest
 
+from fuzz.cases import built_recipe
 from support.command import COMMAND, tflopt
 from support.faults import saved
+from support.samples import altered
 from tflopt.formats import dumps, load, loads
 from tflopt.ir import Kind, Model, Record
 from tflopt.recipes import Sketch
@@ -81,6 +83,24 @@ def test_named_passes_share_one_allowance(source, out):
     saved(m.model([m.add(x, m.random(10)) for _ in range(100)]), source)
     assert status_under_cap(source, out, "--pass", "expand_broadcast_const", "--no-verify") == 0
     assert 40 << 20 < out.stat().st_size < 64 << 20
+
+
+def test_an_operator_s_version_is_no_size(source, out):
+    def change(model):
+        for code in model.operatorCodes:
+            code.version = 2**31 - 1
+
+    source.write_bytes(altered(source.read_bytes(), change))
+    assert status_under_cap(source, out, "-O3", "--target", "gpu", "--no-verify") == 0
+
+
+def test_a_long_lstm_is_not_unrolled(source, out):
+    def change(model):
+        model.subgraphs[0].tensors[0].shape = [1, 1001, 3]
+
+    source.write_bytes(altered(built_recipe("UnidirectionalSequenceLSTM_000")[0], change))
+    run = tflopt(source, out, "--pass", "unroll_unidirseqlstm", "--no-verify", "-v")
+    assert "over 1000 steps" in run.stderr
 
 
 def test_bench_limits_the_runtime_s_memory(source, monkeypatch):

@@ -52,6 +52,8 @@ ODD = {
     "a slice out of range": ("Slice_Slice_000", first_weight(2**32 - 3), "cpu"),
     "a gather from a scalar": ("Net_GatherNd_Identity_000", tensor(0, shape=[]), "gpu"),
     "more rows than results": ("Net_TimeDistributed_000", operands(0, [5]), "gpu"),
+    "gates that differ": ("UnidirectionalSequenceLSTM_000", tensor(4, shape=[3, 4]), "micro"),
+    "an empty batch": ("FullyConnected_007", tensor(0, shape=[0, 6]), "portable"),
     "too few crops": ("Dilated_Conv_000", operands(2, [7, 8, 2]), "gpu"),
     "swapped operands": ("Net_Horizontal_FullyConnected_Add_000", operands(1, [6, 5, 0]), "gpu"),
     "a stale rank of 8": ("Net_Pow_000", tensor(1, shape=[1] * 8), "portable"),

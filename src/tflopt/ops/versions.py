@@ -235,4 +235,5 @@ def is_overstated(op: Op) -> bool:
     """Whether its version stands for a feature that the table knows, and that it does not use."""
     tables = (_BY_TYPE.get(op.kind, {}), _CONVERSIONS.get(op.kind, {}))
     known = {*_BY_FEATURE.get(op.kind, {}), *(v for table in tables for v in table.values())}
-    return op.version > required_version(op) and known >= set(range(2, op.version + 1))
+    is_explained = all(version in known for version in range(2, op.version + 1))
+    return op.version > required_version(op) and is_explained

@@ -61,6 +61,8 @@ def layer_as_matmul(op: Op, b: Builder) -> Tensor | None:
         return None
     if x.dtype is not matrix.dtype or x.dtype is DType.UINT8:
         raise Refusal("BATCH_MATMUL has no kernel for these types")
+    if not (x.elements and matrix.elements):
+        raise Refusal("XNNPACK fails on an empty BATCH_MATMUL")
     has_bias = layer.bias and layer.bias.scalar != 0
     if has_bias and y.quant:
         raise Refusal("a quantized bias cannot be added after the rounding")

@@ -17,6 +17,7 @@ _PEEPHOLES = {_INPUT: 9, _FORGET: 10, _OUTPUT: 11}
 _PROJECTION, _PROJECTION_BIAS = 16, 17
 _STATE = slice(18, 20)
 _NORM_EPSILON = 1e-8
+_MOST_STEPS = 1000
 
 
 @rule(
@@ -28,6 +29,8 @@ def unroll_lstm(op: Op, b: Builder) -> Tensor:
     x, cell = op.input, _Cell(op, b)
     by_time = x if op.options["time_major"] else _swap_batch_and_time(x, b)
     steps, batch, _ = by_time.static_shape
+    if steps > _MOST_STEPS:
+        raise Refusal(f"it has over {_MOST_STEPS} steps")
     bias = None if cell.is_normalized else cell.joined(_BIASES)
     projected = b.op(Kind.FULLY_CONNECTED, by_time, cell.joined(_INPUT_WEIGHTS), bias)
     results = [cell.step(part) for part in _split(projected, steps, 0, b)]
@@ -119,6 +122,8 @@ class _Cell:
 
 def _stacked(parts: Sequence[Constant]) -> Constant:
     """One after another along axis 0, in their storage type, and read as float."""
+    if len({part.shape for part in parts}) != 1 or not parts[0].shape:
+        raise Refusal("the gates' weights do not fit each other")
     first, stored = parts[0], np.concatenate([part.stored for part in parts])
     if any(part.dtype is not first.dtype for part in parts) or first.dtype is DType.UINT8:
         raise Refusal("the gates' weights are of mixed or outdated types")
