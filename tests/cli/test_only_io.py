@@ -22,3 +22,14 @@ def test_only_the_named_tensors_turn_channels_last(names, tmp_path):
     graph = load(result).graphs[0]
     shapes = {tensor.name: tensor.shape for tensor in (*graph.inputs, *graph.outputs)}
     assert shapes == {name: NHWC if name in names else NCHW for name in ("x0", "x1", "y0", "y1")}
+
+
+@pytest.mark.parametrize("flag", ["--nchw_to_nhwc_input_shape", "--nchw_to_nhwc_output_shape"])
+def test_an_input_that_is_also_an_output_keeps_its_name_and_shape(flag, tmp_path):
+    m = Sketch()
+    passed = m.input(NCHW)
+    source, result = tmp_path / "in.tflite", tmp_path / "out.tflite"
+    source.write_bytes(dumps(m.model([passed, m.mul(passed, m.input(NCHW))]), Format.TFLITE))
+    assert "'x0' is both an input and an output" in tflopt(source, result, flag).output
+    graph = load(result).main
+    assert [(t.name, t.shape) for t in (graph.inputs[0], graph.outputs[0])] == [("x0", NCHW)] * 2

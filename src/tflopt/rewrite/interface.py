@@ -16,7 +16,11 @@ def chosen(edit: Editor, side: str) -> list[Tensor]:
     named = model.named(side)
     # A signature that a tool left stale may name a tensor inside the graph.
     ends = {tensor for graph in model.entry_graphs for tensor in getattr(graph, side)}
-    return list(dict.fromkeys(t for name, t in named if t in ends and (not only or name in only)))
+    wanted = dict.fromkeys(t for name, t in named if t in ends and (not only or name in only))
+    both = [tensor for tensor in wanted if tensor.is_input and tensor.is_output]
+    for tensor in both:  # The two ends would need two tensors, and only one could keep the name.
+        model.note(f"'{tensor.name}' is both an input and an output, and stays as it is")
+    return [tensor for tensor in wanted if tensor not in both]
 
 
 def change_input(
