@@ -29,18 +29,20 @@ def saved(model, path):
     return path
 
 
+def edit_step(name, effect, choose, build):
+    """A pass that replaces the operator that `choose` finds in the model."""
+
+    def apply(model, edit: Editor):
+        assert edit.attempt(choose(model), build) is not None, edit.session.refusals
+
+    return Step([Selected(Rule(apply, (name,), Scope.MODEL, effect=effect), name, True)], True)
+
+
 def rewrite_once(path, *edits):
-    """Each edit is (pass name, effect, model to operator, rule). Returns the session."""
+    """Each edit has the arguments of `edit_step`. Returns the session."""
     model = load(path)
     session = Session(model, model.format, Target(model, Limits()), Settings(), shared_child())
-
-    def step(name, effect, choose, build):
-        def apply(model, edit: Editor):
-            assert edit.attempt(choose(model), build) is not None, session.refusals
-
-        return Step([Selected(Rule(apply, (name,), Scope.MODEL, effect=effect), name, True)], True)
-
-    run_plan(session, [step(*edit) for edit in edits], Step([]))
+    run_plan(session, [edit_step(*edit) for edit in edits], Step([]))
     return session
 
 
@@ -67,7 +69,7 @@ def last_of(kind):
 
 def other_activation(op, b):
     """A quantized RELU6 spans its tensor's whole range, so only a narrower clamp is a change."""
-    return b.clone(op, *op.inputs, activation="RELU_N1_TO_1")
+    return b.clone(op, *op.inputs, shape=op.output.shape, activation="RELU_N1_TO_1")
 
 
 def swapped_filters(op, b):
@@ -76,7 +78,7 @@ def swapped_filters(op, b):
     order = [1, 0, *range(2, weights.shape[axis])]
     stored = weights.stored.take(order, axis)
     swapped = Constant(stored, weights.dtype, weights.quant, weights.dequantized)
-    return b.clone(op, op.input, swapped, *op.inputs[2:])
+    return b.clone(op, op.input, swapped, *op.inputs[2:], shape=op.output.shape)
 
 
 def shifted_padding(op, b):
@@ -94,7 +96,7 @@ def scaled_by(factor):
         if bias.quant:
             quant = Quant(bias.quant.scales * np.float32(factor))
             bias = Constant(bias.stored, bias.dtype, quant)
-        return b.clone(op, op.input, weights.scaled(factor, 0), bias)
+        return b.clone(op, op.input, weights.scaled(factor, 0), bias, shape=op.output.shape)
 
     return scaled
 

@@ -30,10 +30,6 @@ def guard(session: Session) -> None:
                 raise TfloptError(f"LiteRT would overwrite '{operand.name}': {refusal}") from None
 
 
-def needs_guard(graph: Graph) -> bool:
-    return any(_raised_by_one_element(graph)) or any(premature_overwrites(graph.ops))
-
-
 def pin_guards(graph: Graph) -> None:
     """The copies of an earlier run look like no-ops, and must stay."""
     for op in graph.ops:

@@ -9,6 +9,7 @@ from tflopt.errors import ModelsDifferError
 from tflopt.formats import load
 from tflopt.ir import Kind, Model, Origin, Tensor
 from tflopt.ir.calls import with_callees
+from tflopt.ops.inference import infer_shapes
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.rewrite.session import Session
 from tflopt.runtime.child import Child
@@ -42,7 +43,10 @@ def verify(
     originals = _trace_origins(before, after, session) if session else None
     history, pairs = History(session, after), entry_pairs(before, after, session)
     counts = before.op_counts()
-    is_repaired = bool(session and session.rewrites) and repair(before, child)
+    is_repaired = False
+    if session and session.rewrites:
+        infer_shapes(before)  # Guards and noise must fit the true shapes, and not stale ones.
+        is_repaired = repair(before, child)
     source = stand_in(before, original, child)
     sources = before if is_repaired else source, stand_in(after, candidate, child)
     size = max(original.stat().st_size, candidate.stat().st_size)

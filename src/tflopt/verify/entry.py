@@ -71,11 +71,13 @@ class Entry:
         for style in (Style.SIGNED, Style.UNIT, Style.SMALL) if has_indices else (Style.SIGNED,):
             for size in sizes:
                 if len(worked) < 2 and not self._is_hopeless():
-                    worked += [size] * self._compare(seeded_sample(self._pair, size, style))
+                    sample = seeded_sample(self._pair, size, style)._replace(is_first=not worked)
+                    worked += [size] * self._compare(sample)
             if worked:
                 break
         for size in () if worked else sizes[:2]:
-            self._compare_regions(seeded_sample(self._pair, size, Style.SIGNED))
+            sample = seeded_sample(self._pair, size, Style.SIGNED)
+            self._compare_regions(sample._replace(is_first=size == sizes[0]))
         if len(sizes) > 1 and len(worked) == 1:
             self._context.verdict.note("the original runs at only one size of its dynamic axes")
         for style in (Style.UNIT, Style.PIXELS, Style.SMALL):

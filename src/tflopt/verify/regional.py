@@ -18,9 +18,9 @@ from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link, has_values
 from tflopt.verify.matching import Matching, fixed_tensors, is_stateful
 from tflopt.verify.regions import Region, find_regions
-from tflopt.verify.reseeding import independent_groups, reseeded
+from tflopt.verify.reseeding import independent_groups, layers_outside, reads_freely, reseeded
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
-from tflopt.verify.samples import Sample
+from tflopt.verify.samples import Sample, Style
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
 _WEAK = "its results were NaN, constant or saturated on every input tried"
@@ -35,6 +35,8 @@ class _Progress:
     unproven: set[Link]
     reason: str = "it was never reached"
     is_weak: bool = False
+    is_disputed: bool = False
+    """Whether it differed on seeded values. Agreeing on fainter ones then proves nothing."""
 
 
 class RegionCheck:
@@ -99,8 +101,12 @@ class RegionCheck:
                     self._fail(region, region.targets[:1], problem)
                 else:
                     self._judge(region, kernels, trace.calls, results, others)
-        weak = [r for r in batch if self.progress[r].is_weak and self.progress[r].unproven]
         for kernels, trace in list(traces.items())[:1]:
+            if sample.is_first:
+                self._try_wide(
+                    [r for r in batch if self._is_ready(r, trace)], kernels, trace, sample
+                )
+            weak = [r for r in batch if self.progress[r].is_weak and self.progress[r].unproven]
             for group in independent_groups(r for r in weak if self._is_ready(r, trace)):
                 self._try_seeded(group, kernels, trace, sample)
 
@@ -175,14 +181,42 @@ class RegionCheck:
                 self._context.record_loss(blame.lossy, change)
         else:
             problems = excess(case, self._context, region.old_ops, region.old_reads)
-        if problems or case.drowned:
-            progress.reason = _ONLY_SEEDED if problems else _DROWNED
+        progress.is_disputed |= bool(problems)
+        if progress.is_disputed or case.drowned:
+            progress.reason = _ONLY_SEEDED if progress.is_disputed else _DROWNED
         for link, problem in problems.items() if is_real else ():
             self._fail(region, [link], problem)
+        if progress.is_disputed and not is_real:
+            return
         for link in set(region.targets) - problems.keys() - case.drowned:
-            is_telling = (tolerance.is_telling(call[link.old], link.old) for call in calls)
+            faint = case.limit(link).largest
+            is_telling = (tolerance.is_telling(call[link.old], link.old, faint) for call in calls)
             if link.old in self._from_shapes or any(is_telling):
                 progress.unproven.discard(link)
+
+    def _try_wide(
+        self, regions: list[Region], kernels: Kernels, trace: Trace, sample: Sample
+    ) -> None:
+        """Noise fades in a trained network, so each layer before a region gives wide values."""
+        context, graph = self._context, self.matching.pair.old
+        fitting = (r for r in regions if reads_freely(r) and not self.blames[r].lossy)
+        for group in independent_groups(fitting):
+            if not (made_up := dict.fromkeys(layers_outside(group, graph), "")):
+                continue
+            tracer = Tracer(context.runner, graph, context.before.format, made_up | trace.skipped)
+            wanted = [tensor for region in group for tensor in region.traced]
+            try:
+                calls = tracer.trace(wanted, sample._replace(style=Style.WIDE), kernels).calls
+            except RunError:
+                continue
+            real = trace.calls[0]
+            alike = {
+                t for t, values in calls[0].items() if real.get(t, values).shape == values.shape
+            }
+            group = [region for region in group if alike.issuperset(region.traced)]
+            for region, got in self._run_candidate(group, kernels, calls, {}):
+                if not isinstance(got, RunError):
+                    self._judge(region, kernels, calls, got)
 
     def _try_seeded(
         self, regions: list[Region], kernels: Kernels, trace: Trace, sample: Sample

@@ -1,10 +1,11 @@
-"""Values of our own for regions whose real inputs have died or saturated."""
+"""Values of our own for the inside of a graph, where noise at its inputs leaves little."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tflopt.ir import DType, Kind, Tensor
+from tflopt.ir import DType, Graph, Kind, Op, Tensor
+from tflopt.ops import spec_of
 from tflopt.ops.kinds import RESHAPES
 from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.matching import is_stateful
@@ -29,12 +30,29 @@ def independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
     return [members for members, _, _ in groups]
 
 
+def layers_outside(regions: list[Region], graph: Graph) -> list[Op]:
+    """A layer can give any value within its activation, so its result may be made up."""
+    inside = {op for region in regions for op in region.old_ops}
+    return [op for op in graph.ops if op not in inside and _is_layer(op)]
+
+
+def reads_freely(region: Region) -> bool:
+    """Whether it is still right if a layer's result does not follow from that layer's input.
+
+    It is not if one side reads the result and the other the input, as after merging twin layers.
+    """
+    old = {_unmoved(tensor) for tensor in region.old_reads}
+    new = {_unmoved(link.old) for link in region.reads.values()}
+    return old == new and (len(old) == 1 or not any(map(_is_layer, region.old_ops)))
+
+
 def reseeded(
     regions: list[Region], calls: list[Values], style: Style
 ) -> tuple[Excerpt, list[Values]]:
     """The original's side of the regions, and new values for it. Indices keep their real ones."""
     traced = dict.fromkeys(tensor for region in regions for tensor in region.traced)
-    made = _made(regions).union(tensor for tensor in traced if _is_view(tensor, traced))
+    # The two sides may read one tensor in different layouts, and must get the same values.
+    made = _made(regions).union(t for t in traced if not traced.keys().isdisjoint(_before_moves(t)))
     given = [{t: call[t] for t in traced if t not in made} for call in calls]
     rng = np.random.default_rng(0)
     for call in given:
@@ -48,9 +66,15 @@ def _made(regions: list[Region]) -> set[Tensor]:
     return {tensor for region in regions for op in region.old_ops for tensor in op.outputs}
 
 
-def _is_view(tensor: Tensor, others: Container[Tensor]) -> bool:
-    """The two sides may read the same values in different layouts, and must be given the same."""
+def _is_layer(op: Op) -> bool:
+    return bool(spec_of(op).weights) and op.is_plain and is_real(op.output)
+
+
+def _before_moves(tensor: Tensor) -> Iterator[Tensor]:
+    """The same values in earlier layouts, the nearest first."""
     while move := tensor.made_by(Kind.TRANSPOSE, *RESHAPES):
-        if (tensor := move.input) in others:
-            return True
-    return False
+        yield (tensor := move.input)
+
+
+def _unmoved(tensor: Tensor) -> Tensor:
+    return [tensor, *_before_moves(tensor)][-1]

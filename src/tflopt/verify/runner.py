@@ -7,7 +7,7 @@ from time import monotonic
 from tflopt.errors import InputError, OutputError
 from tflopt.formats import dump
 from tflopt.ir import Array, Format, Graph, Model, Tensor
-from tflopt.runtime.child import Child, RunError
+from tflopt.runtime.child import Child, RunError, memory_limit_for
 from tflopt.runtime.litert import Call, Kernels, run
 from tflopt.verify.excerpt import Excerpt
 
@@ -17,8 +17,6 @@ MOST_VALUE_BYTES = 1 << 30
 """The most that one run may be given, and the most that it may return."""
 
 _RUNS_AT_THE_LIMIT = 5
-_BASE_MEMORY = 4 << 30
-_MEMORY_PER_BYTE = 16  # Four-bit weights may be unpacked to float32, and then packed again.
 
 
 class OutOfTime(Exception):
@@ -33,7 +31,7 @@ class Runner:
         self._last: Excerpt | None = None
         self._seconds = child.time_limit * (1 + model_bytes / 2**30)
         self._deadline = monotonic() + _RUNS_AT_THE_LIMIT * self._seconds
-        self._memory = _BASE_MEMORY + _MEMORY_PER_BYTE * model_bytes
+        self._memory = memory_limit_for(model_bytes)
 
     def whole(
         self,

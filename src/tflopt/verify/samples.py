@@ -26,6 +26,12 @@ class Style(Enum):
     UNIT = auto()
     PIXELS = auto()
     SMALL = auto()
+    WIDE = auto()
+    """Enough to reach the clamps at 6."""
+
+
+_DEVIATIONS = {Style.SIGNED: 1, Style.SMALL: 0.02, Style.WIDE: 5}
+_SHARES_OF_RANGE = {Style.UNIT: 4, Style.PIXELS: 2, Style.SMALL: 32}
 
 
 class Sizes(NamedTuple):
@@ -51,6 +57,8 @@ class Sample(NamedTuple):
     """Values for the original's inputs, for one call after another."""
     sizes: Sizes = Sizes()
     style: Style = Style.SIGNED
+    is_first: bool = False
+    """The first seeded sample also gets values that are made up inside the graph."""
     kernels: tuple[Kernels, ...] = tuple(Kernels)
 
 
@@ -66,8 +74,8 @@ def seeded(tensor: Tensor, shape: Sequence[int], style: Style, rng: np.random.Ge
         low = min(1, high) if style is Style.UNIT else 0
         high = 0 if style is Style.SMALL else high
         return np.asarray(rng.integers(low, high, shape, dtype.numpy, endpoint=True))
-    if style in (Style.SIGNED, Style.SMALL):
-        values = rng.standard_normal(shape, np.float32) * (0.02 if style is Style.SMALL else 1)
+    if style in _DEVIATIONS:
+        values = rng.standard_normal(shape, np.float32) * _DEVIATIONS[style]
     else:
         values = rng.random(shape, np.float32) * (255 if style is Style.PIXELS else 1)
     return np.asarray(values, dtype.numpy)
@@ -158,9 +166,7 @@ def _steps(tensor: Tensor, style: Style) -> tuple[int, int]:
     assert tensor.quant
     low, high = tensor.dtype.limits
     zero = int(np.clip(tensor.quant.zero_points[0], low, high))
-    reach = (high - low) // {Style.SIGNED: 1, Style.UNIT: 4, Style.PIXELS: 2, Style.SMALL: 32}[
-        style
-    ]
+    reach = (high - low) // _SHARES_OF_RANGE.get(style, 1)
     is_positive = style in (Style.UNIT, Style.PIXELS) and zero < high
     return zero if is_positive else max(low, zero - reach), min(high, zero + reach)
 

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from tflopt.ir import Format, Kind, Model, Op, Tensor
-from tflopt.ops.inference import infer_shapes
 from tflopt.passes import PASSES
 from tflopt.passes.circle.expand import EXPAND_CIRCLE_OPS, EXPANDABLE
 from tflopt.rewrite import Builder
 from tflopt.rewrite.engine import run_plan
-from tflopt.rewrite.guards import guard, needs_guard
+from tflopt.rewrite.guards import guard
 from tflopt.rewrite.plan import Step
 from tflopt.rewrite.rules import Rule, Scope
 from tflopt.rewrite.session import Selected, Session, Settings
@@ -37,9 +36,6 @@ def stand_in(model: Model, path: Path, child: Child) -> Path | Model:
 
 def repair(model: Model, child: Child) -> bool:
     """Gives an original the guards that its result has. Says whether it needed any."""
-    if not any(map(needs_guard, model.graphs)):
-        return False
-    infer_shapes(model)  # The stored shapes may be stale.
     guard(session := _session(model, child))
     return bool(session.rewrites)
 

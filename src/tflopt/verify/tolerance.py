@@ -125,15 +125,19 @@ def share_of_largest(want: Array, got: Array, tensor: Tensor) -> float:
     return float(np.abs(second - first).max(initial=0) / (np.abs(first).max(initial=0) or 1))
 
 
-def is_telling(values: Array, tensor: Tensor) -> bool:
-    """Whether a fault could show in them: they are not all NaN, all alike or all saturated."""
+def is_telling(values: Array, tensor: Tensor, limit: float = 0) -> bool:
+    """Whether a fault could show in them: they are not all NaN, all alike or all saturated.
+
+    Quantized ones must also stand out from the `limit` on their error.
+    """
     if not is_real(tensor):
         return values.size <= 64 or bool(np.any(values != values.flat[0]))
     if values.size == 0:
         return True
     if tensor.quant:
         low, high = tensor.dtype.limits
-        live = (values != low) & (values != high) & (values != _zero(tensor))
+        is_faint = np.abs(values.astype(np.int32) - _zero(tensor)) <= 2 * limit
+        live = (values != low) & (values != high) & ~is_faint
     else:
         live = np.isfinite(values) & (np.abs(values) > _SMALLEST_NORMAL)
     return bool(live.any() and (values.size == 1 or np.any(values != values.flat[0])))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tflopt.formats import schema
-from tflopt.ir import Format, Graph, Kind, Op, Tensor
+from tflopt.ir import Array, Format, Graph, Kind, Op, Tensor
 from tflopt.ir.calls import with_callees
+from tflopt.ir.op import CLAMPS
 from tflopt.runtime.child import RunError, Timeout
 from tflopt.runtime.litert import Kernels
 from tflopt.verify.excerpt import Excerpt
@@ -92,7 +93,19 @@ class Tracer:
 
     def _seeds(self, tensors: list[Tensor], sample: Sample, call: int) -> Values:
         rng = np.random.default_rng((sample.style.value, call))
-        return {t: seeded(t, sample.sizes.shape_of(t), sample.style, rng) for t in tensors}
+        seeds = {t: seeded(t, sample.sizes.shape_of(t), sample.style, rng) for t in tensors}
+        return {tensor: _activated(tensor, values) for tensor, values in seeds.items()}
+
+
+def _activated(tensor: Tensor, values: Array) -> Array:
+    """A rule may rely on the clamp in the operator that makes the tensor."""
+    activation = tensor.producer.activation if tensor.producer else "NONE"
+    if activation == "NONE" or activation not in CLAMPS:
+        return values
+    bounds = np.array(CLAMPS[activation]).clip(-1e30, 1e30)
+    if tensor.quant and not tensor.quant.per_axis:
+        bounds = tensor.quant.quantize(bounds, tensor.dtype)
+    return np.asarray(values.clip(*bounds), values.dtype)
 
 
 def _culprits(error: RunError, ops: list[Op]) -> dict[Op, str]:
