@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzz.eagerness import any_proposal
-from fuzz.running import as_changed, as_originally, draw_inputs, meaning, results
+from fuzz.running import amplitude, as_changed, as_originally, draw_inputs, meaning, results
 from tflopt.errors import InputError, UsageError
 from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format
@@ -70,7 +70,7 @@ def check(case, child):
         return Outcome("lossy", rewrites)
     for output, wanted, got in zip(original.main.outputs, expected, actual, strict=True):
         got = [as_originally(array, output, changes) for array in got]
-        _compare(original, output, wanted, got, rewrites)
+        _compare(original, output, wanted, got, rewrites, amplitude(case.seed))
     if case.seed % 4 == 0:
         _verify(before, after, session, child)
     return Outcome("compared", rewrites)
@@ -94,8 +94,11 @@ def _is_hybrid(op):
     return weights and op.inputs[weights.filter].quant and op.output.dtype.is_float
 
 
-def _compare(model, output, wanted, got, rewrites):
-    """Where the two sets of kernels disagree about the original, either may be matched."""
+def _compare(model, output, wanted, got, rewrites, input_size=1):
+    """Where the two sets of kernels disagree about the original, either may be matched.
+
+    Rounding is in proportion to the output's size, or to the input's if a clamp hides that.
+    """
     tensors = [tensor for graph in model.graphs for tensor in graph.tensors]
     roundings = sum(done.effect is Effect.ROUNDING for done in rewrites)
     steps = [t.quant.scale for t in tensors if t.quant and not t.is_literal]
@@ -104,7 +107,7 @@ def _compare(model, output, wanted, got, rewrites):
         relative = HALF if any(t.dtype is DType.FLOAT16 for t in tensors) else ROUNDED
         # A dynamic-range layer rounds its input to 8 bits at run time.
         relative = HYBRID if any(map(_is_hybrid, model.ops)) else relative
-        allowed = (relative if roundings else EXACT) * np.abs(wanted[0]).max(initial=1)
+        allowed = (relative if roundings else EXACT) * np.abs(wanted[0]).max(initial=input_size)
         # Each quantized operator that is merged or moved to another kernel may shift one step.
         step = 1 if output.quant else max(steps, default=0)
         allowed = allowed * (not output.quant) + step * (1 + roundings)

@@ -30,6 +30,11 @@ def oracle_child():
         yield child
 
 
+def amplitude(seed):
+    """Some inputs are large enough to reach the clamps."""
+    return 4 if seed % 5 == 0 else 1
+
+
 def draw_inputs(model, seed):
     generator, values = np.random.default_rng(seed), []
     for tensor in model.main.inputs:
@@ -38,7 +43,7 @@ def draw_inputs(model, seed):
         is_signed = tensor.dtype in (DType.INT32, DType.INT64) and not _is_index(tensor)
         low, high = tensor.dtype.limits if tensor.quant else (-9, 9) if is_signed else (0, 1)
         if tensor.dtype.is_float:
-            drawn = generator.standard_normal(shape) * (4 if seed % 5 == 0 else 1)  # Up to clamps.
+            drawn = generator.standard_normal(shape) * amplitude(seed)
         else:
             drawn = generator.integers(low, high + 1, shape)
         values.append(np.asarray(drawn, tensor.dtype.numpy))
