@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from support.faults import scaled_by, verify_rule
+from support.faults import saved, scaled_by, verify_rule
 from tflopt.errors import ModelsDifferError
 from tflopt.ir import DType, Kind, Quant
+from tflopt.pipeline import Options, optimize_file
 from tflopt.recipes.sketch import Sketch, int8
 from tflopt.rewrite import Effect
 
@@ -117,3 +118,12 @@ def test_a_deep_quantized_network_may_amplify_one_step(tmp_path):
     verdict = verify_rule(m.model(x), tmp_path, Kind.TANH, one_step_off)
     assert verdict.status == "verified"
     assert verdict.output_change.share > 0.02
+
+
+@pytest.mark.parametrize("outer", [Quant(0.02, 40), Quant(0.2, 128)])
+def test_a_stripped_conversion_no_longer_clamps_or_rounds(outer, tmp_path):
+    m = Sketch()
+    y = m.dense(m.input((16, 32), int8(0.03)), 32, like=int8(0.02))
+    source = saved(m.model(m.op(Kind.QUANTIZE, y, like=(DType.UINT8, outer))), tmp_path / "in")
+    verdict = optimize_file(source, tmp_path / "out", Options(passes=("io_to_int8",))).verdict
+    assert (verdict.status, verdict.outputs) == ("verified", 1)

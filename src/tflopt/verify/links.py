@@ -29,13 +29,17 @@ class Link:
     @property
     def coarser(self) -> Tensor:
         """The tensor in whose units the two are compared."""
-        return self.old if self.dequantizes else self.new
+        is_stepped = self.old.quant is not None and not self.old.quant.per_axis
+        # The conversion to the old output, with its rounding and its clamp, is now the caller's.
+        is_stripped = is_stepped and self.old.is_output and not self.keeps_type
+        return self.old if self.dequantizes or is_stripped else self.new
 
     def in_units(self, values: Array) -> Array:
         """Values of `new`. Only an output may go beyond the range that it had."""
-        if not (self.dequantizes and self.old.quant):
+        if self.coarser is self.new or not self.old.quant:
             return values
-        steps = self.old.quant.steps(values)
+        real = self.new.quant.dequantize(values) if self.new.quant else values
+        steps = self.old.quant.steps(real)
         return np.asarray(np.clip(steps, *self.old.dtype.limits) if self.old.is_output else steps)
 
     def to_new(self, values: Array) -> Array:
