@@ -304,3 +304,20 @@ def test_regions_end_at_int8_tensors_that_stand_for_uint8_ones(tmp_path):
     )
     assert result.after.op_counts["QUANTIZE"] == 2
     assert result.verdict.regions >= 3
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda graph: graph.set_interface(graph.inputs, graph.outputs[:1]), "different numbers"),
+        (lambda graph: setattr(graph.outputs[1], "name", "other"), "'y1' is now named 'other'"),
+    ],
+)
+def test_an_interface_pass_may_not_lose_an_output_or_its_name(damage, message, tmp_path):
+    m = Sketch()
+    x = m.input((64,))
+    source = saved(m.model([twice(m, x), m.op(Kind.TANH, x)]), tmp_path / "in")
+    session = rewrite_once(source, (CULPRIT, Effect.INTERFACE, last_of(Kind.MUL), doubled))
+    damage(session.model.main)
+    with pytest.raises(ModelsDifferError, match=message):
+        verify(source, saved(session.model, tmp_path / "out"), shared_child(), session)

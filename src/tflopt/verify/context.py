@@ -4,16 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from tflopt.ir import Model, Tensor, dims
+from tflopt.ir import Model, Tensor
 from tflopt.rewrite.session import Session
-from tflopt.runtime.child import RunError
 from tflopt.verify.blame import History
-from tflopt.verify.interface import GraphPair
-from tflopt.verify.links import Link
 from tflopt.verify.matching import Matching
-from tflopt.verify.runner import Runner, Values
+from tflopt.verify.runner import Runner
 from tflopt.verify.verdict import Change, Verdict
 
 T = TypeVar("T")
@@ -47,16 +42,6 @@ class Context:
             self._checks[matching] = make(self, matching)
         check: T = self._checks[matching]
         return check
-
-    def feed(self, pair: GraphPair, links: Iterable[Link], values: Values) -> Values:
-        """The original's values as the candidate takes them. Inputs that a pass added are zero."""
-        linked = {link.new for link in pair.inputs}
-        added = (tensor for tensor in pair.new.inputs if tensor not in linked)
-        fed = {t: np.zeros(dims.hints(t.shape), t.dtype.numpy) for t in added}
-        try:
-            return fed | {link.new: link.to_new(values[link.old]) for link in links}
-        except ValueError as error:
-            raise RunError(f"a tensor does not fit its recorded layout: {error}") from error
 
     def record_loss(self, passes: Iterable[str], change: Change) -> None:
         for name in passes:

@@ -1,6 +1,6 @@
 """Pairs the entry points of two models, and their inputs and outputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,13 +32,18 @@ def entry_pairs(before: Model, after: Model, session: Session | None) -> list[Gr
             raise ModelsDifferError(f"signature '{first.key}' calls another subgraph")
     pairs = []
     for old, new in graphs.items():
-        exposed = () if is_stripped else old.exposed
-        sides = [(old.inputs, new.inputs), (old.outputs + exposed, new.outputs + new.exposed)]
+        # An interface pass may stop a signature from handing out an inner tensor.
+        kept = {tensor.name for tensor in new.exposed}
+        exposed = tuple(t for t in old.exposed if t.name in kept or not may_differ)
+        inputs = _by_position(old.inputs, new.inputs)
+        outputs = _by_position(old.outputs + exposed, new.outputs + new.exposed)
+        if session and not (may_differ and _is_nameless(new)):
+            _require_same_names(inputs + outputs)
         if session and may_differ:
             graph = session.model.graphs[after.graphs.index(new)]
-            inputs, outputs = (list(_mapped(*side, session, graph)) for side in sides)
+            inputs, outputs = (_mapped(links, session, graph) for links in (inputs, outputs))
         else:
-            inputs, outputs = (list(_identical(*side)) for side in sides)
+            _require_same_types(inputs + outputs)
         pairs.append(GraphPair(old, new, inputs, outputs))
     _require_same_aliases(before, after, pairs)
     return pairs
@@ -49,29 +54,38 @@ def describe(tensor: Tensor) -> str:
     return f"{tensor.dtype}{list(dims.signature(tensor.shape))}{quant}"
 
 
-def _identical(old: Sequence[Tensor], new: Sequence[Tensor]) -> Iterator[Link]:
+def _by_position(old: Sequence[Tensor], new: Sequence[Tensor]) -> list[Link]:
     if len(old) != len(new):
         raise ModelsDifferError("the models have different numbers of inputs or outputs")
-    for link in map(Link, old, new):
+    return list(map(Link, old, new))
+
+
+def _is_nameless(graph: Graph) -> bool:
+    return not any(tensor.name for tensor in graph.tensors)
+
+
+def _require_same_names(links: list[Link]) -> None:
+    for link in links:
+        if link.old.name and link.old.name != link.new.name:
+            raise ModelsDifferError(f"'{link.old.name}' is now named '{link.new.name}'")
+
+
+def _require_same_types(links: list[Link]) -> None:
+    for link in links:
         # The shapes of results are compared when they are computed: a stored one may be stale.
         is_resized = link.old.is_input and describe(link.old) != describe(link.new)
         if is_resized or not link.keeps_type:
             was, now = describe(link.old), describe(link.new)
             raise ModelsDifferError(f"'{link.old.name}' was {was}, and is {now}")
-        yield link
 
 
-def _mapped(
-    old: Sequence[Tensor], new: Sequence[Tensor], session: Session, graph: Graph
-) -> Iterator[Link]:
-    """By position, or by name where a pass added or removed some."""
-    named = {tensor.name: tensor for tensor in new}
-    partners = new if len(old) == len(new) else [named.get(tensor.name) for tensor in old]
-    changes = [change for change in session.interface_changes if change.graph is graph]
-    for tensor, partner in zip(old, partners, strict=True):
-        perms = (change.perm for change in changes if change.before.name == tensor.name)
-        if partner:
-            yield Link(tensor, partner, tuple(("transpose", perm) for perm in perms if perm))
+def _mapped(links: list[Link], session: Session, graph: Graph) -> list[Link]:
+    """With the permutations that interface passes recorded."""
+    perms = [(c.before.name, c.perm) for c in session.interface_changes if c.graph is graph]
+    return [
+        replace(link, views=tuple(("transpose", p) for n, p in perms if p and n == link.old.name))
+        for link in links
+    ]
 
 
 def _require_same_aliases(before: Model, after: Model, pairs: list[GraphPair]) -> None:

@@ -1,11 +1,13 @@
 """A tensor of the candidate that should hold the values of one of the original."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from tflopt.ir import Array, DType, Tensor
 from tflopt.ir.perms import invert
+from tflopt.runtime.child import RunError
 
 Views = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -52,6 +54,14 @@ class Link:
         for _, perm in reversed(self.views):
             values = values.transpose(invert(perm))
         return _converted(values, self.new, self.old)
+
+
+def as_new(links: Iterable[Link], values: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
+    """The original's values as the candidate takes them."""
+    try:
+        return {link.new: link.to_new(values[link.old]) for link in links}
+    except ValueError as error:
+        raise RunError(f"a tensor does not fit its recorded layout: {error}") from error
 
 
 def has_values(tensor: Tensor) -> bool:

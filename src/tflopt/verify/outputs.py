@@ -11,7 +11,7 @@ from tflopt.runtime.litert import Kernels
 from tflopt.verify import tolerance
 from tflopt.verify.context import Context
 from tflopt.verify.judging import Case, excess
-from tflopt.verify.links import Link, has_values
+from tflopt.verify.links import Link, as_new, has_values
 from tflopt.verify.matching import is_stateful
 from tflopt.verify.regional import RegionCheck
 from tflopt.verify.runner import Values
@@ -63,7 +63,7 @@ class OutputCheck:
     def check(self, sample: Sample, expected: dict[Kernels, list[Values]]) -> list[str]:
         """Returns what is wrong."""
         context, pair = self._context, self._pair
-        fed = [context.feed(pair, pair.inputs, call) for call in sample.calls]
+        fed = [as_new(pair.inputs, call) for call in sample.calls]
         number, blame = context.after.graphs.index(pair.new), context.history.everything
         ops, problems = self._changed_ops(), []
         base = tolerance.precision_of(ops, blame.effect) if ops else tolerance.MOVED

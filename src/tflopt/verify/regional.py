@@ -15,7 +15,7 @@ from tflopt.verify import tolerance
 from tflopt.verify.context import Context, Fault
 from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.judging import Case, excess
-from tflopt.verify.links import Link, has_values
+from tflopt.verify.links import Link, as_new, has_values
 from tflopt.verify.matching import Matching, fixed_tensors, is_stateful
 from tflopt.verify.regions import Region, find_regions
 from tflopt.verify.reseeding import independent_groups, layers_outside, reads_freely, reseeded
@@ -139,7 +139,7 @@ class RegionCheck:
             cache[key] = Excerpt(results, reads, state)
         context = self._context
         try:
-            fed = [context.feed(self.matching.pair, reads.values(), call) for call in calls]
+            fed = [as_new(reads.values(), call) for call in calls]
             got = context.runner.part(cache[key], context.after.format, kernels, fed)
         except RunError as error:
             if len(regions) == 1:

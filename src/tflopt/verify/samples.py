@@ -83,15 +83,13 @@ def seeded(tensor: Tensor, shape: Sequence[int], style: Style, rng: np.random.Ge
 
 def seeded_sample(pair: GraphPair, sizes: Sizes, style: Style) -> Sample:
     """Draws what the candidate takes, because its inputs may be coarser or have fixed sizes."""
-    links = {link.old: link for link in pair.inputs}
-    drawn = [links[t].new if t in links else t for t in pair.old.inputs]
-    require_room(drawn, sizes)
+    require_room(pair.new.inputs, sizes)
     rng = np.random.default_rng(style.value)
     calls = []
     for _ in range(_call_count(pair)):
         values = {}
-        for old, new in zip(pair.old.inputs, drawn, strict=True):
-            link = links.get(old, Link(old, old))
+        for link in pair.inputs:
+            old, new = link.old, link.new
             source = old if old.quant and not new.quant else new
             value = seeded(source, sizes.shape_of(new), style, rng)
             values[old] = Link(old, source, link.views).to_old(value)
@@ -135,8 +133,8 @@ def given_samples(pair: GraphPair, given: Mapping[Tensor, Array]) -> Iterator[Sa
     for index in range(max(_call_count(pair), *map(len, own.values()))):
         values = {t: np.asarray(stack[index % len(stack)]) for t, stack in own.items()}
         # Both models must see the same values, although the candidate's input may be coarser.
-        coarse = {t: links[t].to_old(links[t].to_new(v)) for t, v in values.items() if t in links}
-        calls.append(rest | values | coarse)
+        coarse = {t: links[t].to_old(links[t].to_new(v)) for t, v in values.items()}
+        calls.append(rest | coarse)
     yield from [Sample(calls)] if _call_count(pair) > 1 else (Sample([call]) for call in calls)
 
 
