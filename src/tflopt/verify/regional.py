@@ -12,18 +12,18 @@ from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
 from tflopt.runtime.litert import Kernels
 from tflopt.verify import tolerance
+from tflopt.verify.candidate import Candidate
 from tflopt.verify.context import Context, Fault
-from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.judging import Case, excess
-from tflopt.verify.links import Link, as_new, has_values
-from tflopt.verify.matching import Matching, fixed_tensors, is_stateful
+from tflopt.verify.links import Link, has_values
+from tflopt.verify.matching import Matching, fixed_tensors
 from tflopt.verify.regions import Region, find_regions
-from tflopt.verify.reseeding import independent_groups, layers_outside, reads_freely, reseeded
+from tflopt.verify.reseeding import Reseeder, Round
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
-from tflopt.verify.samples import Sample, Style
+from tflopt.verify.samples import Sample
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
-_WEAK = "its results were NaN, constant or saturated on every input tried"
+_WEAK = "its results were NaN, constant, faint or saturated on every input tried"
 _ONLY_SEEDED = f"{_WEAK}, and it differs on values that it may never get"
 _DROWNED = "its results were swamped by rounding on every input tried"
 
@@ -91,24 +91,33 @@ class RegionCheck:
             arguments = []
 
     def _compare(self, batch: list[Region], traces: dict[Kernels, Trace], sample: Sample) -> None:
-        cache: dict[tuple[Region, ...], Excerpt] = {}
+        candidate = Candidate(self._context)
         for kernels, trace in traces.items():
             ready = [region for region in batch if self._is_ready(region, trace)]
             others = [other for other in traces.values() if other is not trace]
-            for region, results in self._run_candidate(ready, kernels, trace.calls, cache):
+            for region, results in candidate.run(ready, kernels, trace.calls):
                 if isinstance(results, RunError):
                     problem = f"cannot be computed on {kernels}: {results.brief}"
                     self._fail(region, region.targets[:1], problem)
                 else:
                     self._judge(region, kernels, trace.calls, results, others)
         for kernels, trace in list(traces.items())[:1]:
-            if sample.is_first:
-                self._try_wide(
-                    [r for r in batch if self._is_ready(r, trace)], kernels, trace, sample
-                )
-            weak = [r for r in batch if self.progress[r].is_weak and self.progress[r].unproven]
-            for group in independent_groups(r for r in weak if self._is_ready(r, trace)):
-                self._try_seeded(group, kernels, trace, sample)
+            ready = [region for region in batch if self._is_ready(region, trace)]
+            self._try_other_values(ready, Reseeder(self._context, kernels, trace, sample))
+
+    def _try_other_values(self, regions: list[Region], reseeder: Reseeder) -> None:
+        """Wide ones for all, and then any at all for those whose results were too weak to tell."""
+        kernels, graph = reseeder.kernels, self.matching.pair.old
+
+        def compare(rounds: Iterator[Round], is_real: bool) -> None:
+            for group, calls in rounds:
+                for region, got in Candidate(self._context).run(group, kernels, calls):
+                    if not isinstance(got, RunError):
+                        self._judge(region, kernels, calls, got, is_real=is_real)
+
+        compare(reseeder.wide([r for r in regions if not self.blames[r].lossy], graph), True)
+        weak = [r for r in regions if self.progress[r].is_weak and self.progress[r].unproven]
+        compare(reseeder.arbitrary(weak), False)
 
     def _is_ready(self, region: Region, trace: Trace) -> bool:
         reasons = [trace.skipped[op] for op in region.old_ops if op in trace.skipped]
@@ -123,35 +132,6 @@ class RegionCheck:
         if reasons and not self.progress[region].is_weak:
             self.progress[region].reason = reasons[0]
         return not reasons
-
-    def _run_candidate(
-        self,
-        regions: list[Region],
-        kernels: Kernels,
-        calls: list[Values],
-        cache: dict[tuple[Region, ...], Excerpt],
-    ) -> Iterator[tuple[Region, list[Values] | RunError]]:
-        """All at once. If that fails, each half is tried, to find the region that does."""
-        reads = {new: link for region in regions for new, link in region.reads.items()}
-        if (key := tuple(regions)) not in cache:
-            results = [link.new for region in regions for link in _computed(region)]
-            state = [op for region in regions for op in region.new_ops if is_stateful(op)]
-            cache[key] = Excerpt(results, reads, state)
-        context = self._context
-        try:
-            fed = [as_new(reads.values(), call) for call in calls]
-            got = context.runner.part(cache[key], context.after.format, kernels, fed)
-        except RunError as error:
-            if len(regions) == 1:
-                yield regions[0], error
-            for half in (regions[: len(regions) // 2], regions[len(regions) // 2 :]):
-                if len(regions) > 1 and not (context.session and context.faults):
-                    yield from self._run_candidate(half, kernels, calls, cache)
-            return
-        for region in regions:
-            made = {link.new for link in _computed(region)}
-            sources = [(t.new, got if t.new in made else fed) for t in region.targets]
-            yield region, [{t: source[i][t] for t, source in sources} for i in range(len(calls))]
 
     def _judge(
         self,
@@ -194,61 +174,10 @@ class RegionCheck:
             if link.old in self._from_shapes or any(is_telling):
                 progress.unproven.discard(link)
 
-    def _try_wide(
-        self, regions: list[Region], kernels: Kernels, trace: Trace, sample: Sample
-    ) -> None:
-        """Noise fades in a trained network, so each layer before a region gives wide values."""
-        context, graph = self._context, self.matching.pair.old
-        fitting = (r for r in regions if reads_freely(r) and not self.blames[r].lossy)
-        for group in independent_groups(fitting):
-            if not (made_up := dict.fromkeys(layers_outside(group, graph), "")):
-                continue
-            tracer = Tracer(context.runner, graph, context.before.format, made_up | trace.skipped)
-            wanted = [tensor for region in group for tensor in region.traced]
-            try:
-                calls = tracer.trace(wanted, sample._replace(style=Style.WIDE), kernels).calls
-            except RunError:
-                continue
-            real = trace.calls[0]
-            alike = {
-                t for t, values in calls[0].items() if real.get(t, values).shape == values.shape
-            }
-            group = [region for region in group if alike.issuperset(region.traced)]
-            for region, got in self._run_candidate(group, kernels, calls, {}):
-                if not isinstance(got, RunError):
-                    self._judge(region, kernels, calls, got)
-
-    def _try_seeded(
-        self, regions: list[Region], kernels: Kernels, trace: Trace, sample: Sample
-    ) -> None:
-        """Where the activations have died or saturated, values of our own may still tell.
-
-        A rule may rely on what the operators before it guarantee, so a difference proves nothing.
-        """
-        context = self._context
-        excerpt, given = reseeded(regions, trace.calls, sample.style)
-        try:
-            wanted = context.runner.part(excerpt, context.before.format, kernels, given)
-        except RunError:
-            return
-        calls = [a | b for a, b in zip(given, wanted, strict=True)]
-        for region, got in self._run_candidate(regions, kernels, calls, {}):
-            if not isinstance(got, RunError):
-                self._judge(region, kernels, calls, got, is_real=False)
-
     def _fail(self, region: Region, links: list[Link], problem: str) -> None:
         for link in links:
             message = f"tensor '{link.old.name}' {problem}{self.blames[region].advice()}"
             self._context.faults.setdefault(link.new, Fault(link.new, message))
-
-
-def _computed(region: Region) -> list[Link]:
-    """The other targets are tensors that the candidate's side is given."""
-    return [
-        link
-        for link in region.targets
-        if region.reads.get(link.new, link) == link and not link.new.is_input
-    ]
 
 
 def _batches(regions: list[Region]) -> Iterator[list[Region]]:

@@ -1,22 +1,78 @@
 """Values of our own for the inside of a graph, where noise at its inputs leaves little."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from tflopt.ir import DType, Graph, Kind, Op, Tensor
 from tflopt.ops import spec_of
 from tflopt.ops.kinds import RESHAPES
+from tflopt.runtime.child import RunError
+from tflopt.runtime.litert import Kernels
+from tflopt.verify.context import Context
 from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.matching import is_stateful
 from tflopt.verify.regions import Region
 from tflopt.verify.runner import Values
-from tflopt.verify.samples import Style, seeded
+from tflopt.verify.samples import Sample, Style, seeded
 from tflopt.verify.tolerance import is_real
+from tflopt.verify.trace import Trace, Tracer
+
+Round = tuple[list[Region], list[Values]]
+"""Regions, and the values of all that the original's side of them reads and makes."""
 
 
-def independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
-    """No region reads what another of its group makes, since that would be dead again."""
+class Reseeder(NamedTuple):
+    """Starts from the real `trace` of a `sample`."""
+
+    context: Context
+    kernels: Kernels
+    trace: Trace
+    sample: Sample
+
+    def wide(self, regions: list[Region], graph: Graph) -> Iterator[Round]:
+        """The layers before the regions give wide values, as they may on some input.
+
+        The operators in between run, so whatever they guarantee still holds.
+        """
+        context, real = self.context, self.trace.calls[0]
+        sample = self.sample._replace(style=Style.WIDE)
+        layers = list(filter(_is_layer, graph.ops)) if sample.is_first else []
+        for group in _independent_groups(filter(_reads_freely, regions)) if layers else ():
+            inside = {op for region in group for op in region.old_ops}
+            skipped = {op: "" for op in layers if op not in inside} | self.trace.skipped
+            tracer = Tracer(context.runner, graph, context.before.format, skipped)
+            try:
+                calls = tracer.trace(_traced(group), sample, self.kernels).calls
+            except RunError:
+                continue
+            alike = {t for t, wide in calls[0].items() if real.get(t, wide).shape == wide.shape}
+            yield [region for region in group if alike.issuperset(region.traced)], calls
+
+    def arbitrary(self, regions: list[Region]) -> Iterator[Round]:
+        """Seeded values at the regions' own inputs, but for indices. They may never occur."""
+        context, rng = self.context, np.random.default_rng(0)
+        for group in _independent_groups(regions):
+            traced = _traced(group)
+            # The two sides may read one tensor in different layouts, and must get the same values.
+            views = (t for t in traced if not traced.keys().isdisjoint(_before_moves(t)))
+            made = _made(group).union(views)
+            given = [{t: call[t] for t in traced if t not in made} for call in self.trace.calls]
+            for call in given:
+                for tensor in [t for t in call if is_real(t) or t.dtype is DType.BOOL]:
+                    call[tensor] = seeded(tensor, call[tensor].shape, self.sample.style, rng)
+            state = [op for region in group for op in region.old_ops if is_stateful(op)]
+            excerpt = Excerpt((tensor for tensor in traced if tensor in made), given[0], state)
+            try:
+                wanted = context.runner.part(excerpt, context.before.format, self.kernels, given)
+            except RunError:
+                continue
+            yield group, [a | b for a, b in zip(given, wanted, strict=True)]
+
+
+def _independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
+    """No region reads what another of its group makes, since that would not be made up."""
     groups: list[tuple[list[Region], set[Tensor], set[Tensor]]] = []
     for region in regions:
         made = _made([region])
@@ -30,13 +86,7 @@ def independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
     return [members for members, _, _ in groups]
 
 
-def layers_outside(regions: list[Region], graph: Graph) -> list[Op]:
-    """A layer can give any value within its activation, so its result may be made up."""
-    inside = {op for region in regions for op in region.old_ops}
-    return [op for op in graph.ops if op not in inside and _is_layer(op)]
-
-
-def reads_freely(region: Region) -> bool:
+def _reads_freely(region: Region) -> bool:
     """Whether it is still right if a layer's result does not follow from that layer's input.
 
     It is not if one side reads the result and the other the input, as after merging twin layers.
@@ -46,20 +96,8 @@ def reads_freely(region: Region) -> bool:
     return old == new and (len(old) == 1 or not any(map(_is_layer, region.old_ops)))
 
 
-def reseeded(
-    regions: list[Region], calls: list[Values], style: Style
-) -> tuple[Excerpt, list[Values]]:
-    """The original's side of the regions, and new values for it. Indices keep their real ones."""
-    traced = dict.fromkeys(tensor for region in regions for tensor in region.traced)
-    # The two sides may read one tensor in different layouts, and must get the same values.
-    made = _made(regions).union(t for t in traced if not traced.keys().isdisjoint(_before_moves(t)))
-    given = [{t: call[t] for t in traced if t not in made} for call in calls]
-    rng = np.random.default_rng(0)
-    for call in given:
-        for tensor in [t for t in call if is_real(t) or t.dtype is DType.BOOL]:
-            call[tensor] = seeded(tensor, call[tensor].shape, style, rng)
-    state = [op for region in regions for op in region.old_ops if is_stateful(op)]
-    return Excerpt((tensor for tensor in traced if tensor in made), given[0], state), given
+def _traced(regions: list[Region]) -> dict[Tensor, None]:
+    return dict.fromkeys(tensor for region in regions for tensor in region.traced)
 
 
 def _made(regions: list[Region]) -> set[Tensor]:
