@@ -127,3 +127,21 @@ def test_a_stripped_conversion_no_longer_clamps_or_rounds(outer, tmp_path):
     source = saved(m.model(m.op(Kind.QUANTIZE, y, like=(DType.UINT8, outer))), tmp_path / "in")
     verdict = optimize_file(source, tmp_path / "out", Options(passes=("io_to_int8",))).verdict
     assert (verdict.status, verdict.outputs) == ("verified", 1)
+
+
+def test_a_hybrid_layer_that_stays_one_gets_no_allowance_for_its_input(tmp_path):
+    m = Sketch()
+    model = m.model(m.dense(m.input((1, 128)), 128, storage="int8"))
+    with pytest.raises(ModelsDifferError, match="differs on the built-in kernels"):
+        verify_rule(model, tmp_path, Kind.FULLY_CONNECTED, scaled_by(1.002))
+
+
+def test_each_layer_that_loses_channels_is_a_region(tmp_path):
+    m = Sketch()
+    wide = m.depthwise(m.conv(m.input((1, 32, 32, 8)), 64, 1, activation="RELU"))
+    weights = m.random(8, 1, 1, 64) * (np.arange(64) % 4 == 1)
+    y = m.op(Kind.CONV_2D, wide, weights.astype(np.float32), m.random(8))
+    source = saved(m.model(y), tmp_path / "in")
+    options = Options(passes=("remove_unread_channels",))
+    verdict = optimize_file(source, tmp_path / "out", options).verdict
+    assert (verdict.status, verdict.regions) == ("verified", 3)

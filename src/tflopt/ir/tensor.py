@@ -29,8 +29,8 @@ def buffer_of(data: Array) -> Hashable:
 class Origin(NamedTuple):
     """The tensor of the loaded file whose values a tensor holds.
 
-    `views` lead from the loaded tensor to this one: ("transpose", perm), or ("reshape", shape)
-    with -1 for a dynamic size.
+    `views` lead from the loaded tensor to this one: ("transpose", perm), ("reshape", shape) with
+    -1 for a dynamic size, or ("channels", the positions that it keeps along the last axis).
     """
 
     graph: int

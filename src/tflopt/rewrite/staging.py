@@ -111,6 +111,10 @@ class Staging:
             origin = origin.viewed("reshape", dims.signature(new.shape))
         new.origin = origin
 
+    def stands_for_channels(self, new: Tensor, old: Tensor, channels: Sequence[int]) -> None:
+        """Tells verification that `new` holds these positions along the last axis of `old`."""
+        new.origin = old.origin and old.origin.viewed("channels", tuple(channels))
+
     def _finish(
         self, op: Op, likes: Sequence[Typed] | None, shapes: Sequence[Shape] | None
     ) -> tuple[Tensor, ...]:

@@ -33,13 +33,15 @@ class Case:
     """The original's results on other kernels."""
     slack: float = 1
     """A factor on what shaking shows."""
+    steady: Container[Op] = ()
+    """Dynamic-range layers whose input is rounded alike on both sides."""
     drowned: set[Link] = field(default_factory=set)
     """Results that rounding moves too far for a fault to show."""
 
     def expected(self, link: Link, calls: list[Values] | None = None) -> Array | None:
         try:
             return _joined([link.in_units(link.to_new(c[link.old])) for c in calls or self.wanted])
-        except (ValueError, KeyError):
+        except (ValueError, LookupError):
             return None
 
     def error(self, link: Link, calls: list[Values] | None = None) -> Error:
@@ -119,7 +121,7 @@ def _responses(
     excerpt = Excerpt([link.old for link in links], given)
     if any(map(is_stateful, excerpt.sources)):
         excerpt = Excerpt(excerpt.outputs, given, state)
-    shaken = shake(excerpt, ops, case.precision.noise, seed)
+    shaken = shake(excerpt, ops, case.precision.noise, seed, case.steady)
     try:
         calls = context.runner.part(shaken, context.before.format, case.kernels, case.wanted)
     except RunError:

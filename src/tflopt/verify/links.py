@@ -1,6 +1,6 @@
 """A tensor of the candidate that should hold the values of one of the original."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,12 @@ from tflopt.ir.perms import invert
 from tflopt.runtime.child import RunError
 
 Views = tuple[tuple[str, tuple[int, ...]], ...]
+
+_VIEWS: dict[str, Callable[[Array, tuple[int, ...]], Array]] = {
+    "transpose": np.transpose,
+    "reshape": np.reshape,
+    "channels": lambda values, kept: values.take(kept, -1),
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Link:
 
     def to_new(self, values: Array) -> Array:
         for how, argument in self.views:
-            values = values.transpose(argument) if how == "transpose" else values.reshape(argument)
+            values = _VIEWS[how](values, argument)
         return _converted(values, self.old, self.new)
 
     def to_old(self, values: Array) -> Array:
@@ -60,7 +66,7 @@ def as_new(links: Iterable[Link], values: Mapping[Tensor, Array]) -> dict[Tensor
     """The original's values as the candidate takes them."""
     try:
         return {link.new: link.to_new(values[link.old]) for link in links}
-    except ValueError as error:
+    except (ValueError, IndexError) as error:
         raise RunError(f"a tensor does not fit its recorded layout: {error}") from error
 
 

@@ -21,6 +21,7 @@ from tflopt.verify.regions import Region, find_regions
 from tflopt.verify.reseeding import Reseeder, Round
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
 from tflopt.verify.samples import Sample
+from tflopt.verify.shaking import steady_layers
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
 _WEAK = "its results were NaN, constant, faint or saturated on every input tried"
@@ -155,6 +156,7 @@ class RegionCheck:
         if tolerance.has_nan(call[t] for call in calls for t in region.old_reads):
             return
         case = Case(region.targets, calls, results, kernels, precision, [t.calls for t in others])
+        case.steady = steady_layers(region) if kernels is Kernels.BUILTIN else ()
         if blame.effect is Effect.LOSSY:
             problems = case.misshapen()
             for change in case.changes() if is_real else ():

@@ -4,7 +4,8 @@ No fixed limit fits every region: a difference of large values, a quantized step
 factor or a layer that quantizes its input can each turn one rounding into a visible change.
 """
 
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,10 @@ from tflopt.errors import Refusal
 from tflopt.ir import Array, DType, Kind, Op, Tensor, dims
 from tflopt.ir.calls import with_callees
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.rewrite.shorthands import Shorthands
 from tflopt.verify.excerpt import Excerpt
+from tflopt.verify.regions import Region
 
 SHAKES = 3
 
@@ -23,7 +26,9 @@ _NOISE_BUDGET = 1 << 25
 _HIGHEST_RANK = 6
 
 
-def shake(excerpt: Excerpt, ops: Container[Op], noise: float, seed: int) -> Excerpt:
+def shake(
+    excerpt: Excerpt, ops: Container[Op], noise: float, seed: int, steady: Container[Op] = ()
+) -> Excerpt:
     """Changes the excerpt so that each of `ops` reads operands that were rounded anew.
 
     Given quantized values stay as they are: both models get the very same ones.
@@ -37,7 +42,7 @@ def shake(excerpt: Excerpt, ops: Container[Op], noise: float, seed: int) -> Exce
         if source in ops:
             moves = spec_of(op).copies and not any(t in rounded for t in op.inputs)
             rounded.update(() if moves else op.outputs)
-        is_coarse = source in ops and _quantizes_inputs(op)
+        is_coarse = source in ops and source not in steady and _quantizes_inputs(op)
         operands = [
             b.shaken(t, is_coarse) if t in rounded or (source in ops and not t.quant) else t
             for t in op.inputs
@@ -47,6 +52,31 @@ def shake(excerpt: Excerpt, ops: Container[Op], noise: float, seed: int) -> Exce
         b.staged.append(replace(op, inputs=tuple(operands)))
     excerpt.rewrite(b.staged)
     return excerpt
+
+
+def steady_layers(region: Region) -> set[Op]:
+    """The dynamic-range layers that both sides run on the same given values, in the same way.
+
+    That holds on the built-in kernels only, because XNNPACK may take one and leave the other.
+    """
+    given = {new: link.old for new, link in region.reads.items() if not link.views}
+    ways = defaultdict(set)
+    for op in region.new_ops:
+        for tensor in (given[t] for t in op.operands if t in given):
+            ways[tensor].add(_way_of_rounding(op))
+    layers = filter(is_hybrid, region.old_ops)
+    return {op for op in layers if ways[spec_of(op).data_of(op)[0]] == {_way_of_rounding(op)}}
+
+
+def _way_of_rounding(op: Op) -> Hashable:
+    """What makes LiteRT choose one kernel or another."""
+    if not is_hybrid(op):
+        return None
+    weights = op.inputs[1]
+    has_one_scale = weights.quant and np.ptp(weights.quant.scales) == 0
+    is_asymmetric = op.options.get("asymmetric_quantize_inputs")
+    is_per_axis = weights.quant and weights.quant.per_axis
+    return op.kind, weights.dtype, weights.shape[-1], is_per_axis, has_one_scale, is_asymmetric
 
 
 def _quantizes_inputs(op: Op) -> bool:

@@ -107,6 +107,8 @@ def _narrowed(b: Builder, group: list[Tensor], kept: Array) -> dict[Tensor, Tens
         b.position = op.position
         operands = _narrow_operands(b, op, narrow, kept, op.output in members)
         narrow[op.output] = b.clone(op, *operands)
+        if op.output in members:
+            b.stands_for_channels(narrow[op.output], op.output, kept.tolist())
     return {op.output: narrow[op.output] for op in exits}
 
 
