@@ -19,7 +19,7 @@ from tflopt.rewrite.rules import RULES
 _BATCH = 250
 
 
-def main(wanted, first_seed=0):
+def main(wanted, first_seed=0, check=check):
     fired, totals = Counter(dict.fromkeys((rule.name for rule in RULES), 0)), Counter()
     seen = set()
 

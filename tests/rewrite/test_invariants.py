@@ -157,7 +157,8 @@ def test_operands_stay_apart_where_the_target_refuses_one_tensor_twice():
     m = Sketch()
     x = m.input((1, 4, 4, 4))
     model = m.model(m.sub(m.op(Kind.TANH, x), m.op(Kind.TANH, x)))
-    assert optimized(model, level=1)["TANH"] == 1
+    assert optimized(model, level=1, target="cpu")["TANH"] == 1
+    assert optimized(model, level=1)["TANH"] == 2
     assert optimized(model, level=1, target="gpu")["TANH"] == 2
 
 

@@ -100,6 +100,7 @@ def _run_on_gpu(content, inputs):
             return None
         # The compiled model takes its buffers in the signature's order, and not in the graph's.
         cpu = Interpreter(model_content=content)
+        cpu.allocate_tensors()
         sources, results = cpu.get_input_details(), cpu.get_output_details()
         signature = model.get_signature_by_index(0)
         given, taken = model.create_input_buffers(0), model.create_output_buffers(0)

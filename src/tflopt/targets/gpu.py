@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
-from tflopt.ir import DType, Kind, Op, dims
+from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops.slices import index_of
 from tflopt.targets.device import Device
-from tflopt.targets.gpu_faults import ARITHMETIC, FAULTS, PADS, runtime_ranks
+from tflopt.targets.gpu_faults import ARITHMETIC, FAULTS, PADS, is_stored, runtime_ranks
+from tflopt.targets.gpu_fusions import FUSIONS, stacks_in_place
+from tflopt.targets.gpu_spares import SPOILT
 from tflopt.targets.kernels import (
     Ban,
     Bans,
@@ -15,6 +17,7 @@ from tflopt.targets.kernels import (
     rank_above,
     wide_operand,
 )
+from tflopt.targets.target import Refused
 
 _REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ALL REDUCE_ANY ARG_MAX"
 _LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED"
@@ -57,12 +60,12 @@ def _odd_decoding(op: Op) -> bool:
     return op.input.is_constant and (not op.input.is_literal or (op.input.rank < 2 and not is_half))
 
 
-def _encoded(index: int, dtype: DType) -> Callable[[Op], object]:
-    """Whether an operand is a constant of this type behind a DEQUANTIZE."""
+def _encoded(index: int, *dtypes: DType) -> Callable[[Op], object]:
+    """Whether an operand is a constant of these types behind a DEQUANTIZE."""
     return lambda op: (
         (decoder := op.inputs[index].made_by(Kind.DEQUANTIZE))
         and decoder.input.is_constant
-        and decoder.input.dtype is dtype
+        and decoder.input.dtype in dtypes
     )
 
 
@@ -102,6 +105,24 @@ def _drops_quantized_result(op: Op) -> bool:
     return any(t.quant and t.graph and not (t.is_output or t.readers) for t in op.outputs)
 
 
+def _repeats_operand(op: Op) -> bool:
+    given = [tensor for tensor in op.operands if not tensor.is_constant]
+    if len(set(given)) == len(given) or op.kind in (Kind.ADD, Kind.MUL):
+        return False
+    return op.kind is not Kind.PACK or stacks_in_place(op)
+
+
+def _has_other_namesake(tensor: Tensor, side: tuple[Tensor, ...]) -> bool:
+    namesakes = (other for other in side if other.name == tensor.name)
+    return any((t.shape, t.dtype) != (tensor.shape, tensor.dtype) for t in namesakes)
+
+
+_REPEATED = Ban(
+    f"{ARITHMETIC} {_LAYERS} BATCH_MATMUL PACK SELECT SELECT_V2",
+    "two operands are one tensor",
+    _repeats_operand,
+)
+
 _REFUSED = Bans(
     Ban("", "its rank is above 4", rank_above(4)),
     Ban(
@@ -131,15 +152,29 @@ _REFUSED = Bans(
         "an operand is a computed scalar",
         lambda op: len(ranks := runtime_ranks(op)) == 2 and min(ranks) == 0 < max(ranks),
     ),
+    _REPEATED,
     Ban(
         ARITHMETIC,
-        "both operands are one tensor",
-        lambda op: op.kind not in (Kind.ADD, Kind.MUL) and op.input is op.inputs[-1],
+        "an operand is a single constant truth value",
+        lambda op: any(
+            t.is_constant and t.dtype is DType.BOOL and t.elements == 1 for t in op.inputs
+        ),
     ),
+    Ban(
+        "DEPTHWISE_CONV_2D",
+        "a computed filter has a multiplier",
+        lambda op: not is_stored(op.inputs[1]) and op.input.shape[3] != op.output.shape[3],
+    ),
+    Ban("SLICE", "its result is dynamic", lambda op: not op.output.is_static),
     Ban("ADD_N", "it has not two operands", lambda op: len(op.inputs) != 2),
     Ban("BATCH_MATMUL", "it broadcasts an operand", _broadcasts_matrices),
     Ban("DEQUANTIZE", "its constant is sparse or a quantized vector", _odd_decoding),
-    Ban("FULLY_CONNECTED", "its weights are behind a DEQUANTIZE", _encoded(1, DType.INT8)),
+    Ban(
+        "FULLY_CONNECTED",
+        "its weights are behind a DEQUANTIZE",
+        _encoded(1, DType.INT8, DType.UINT8),
+    ),
+    Ban("PRELU", "its slope is behind a DEQUANTIZE", _encoded(1, DType.INT8, DType.UINT8)),
     Ban("GATHER", "its table is behind a DEQUANTIZE", _encoded(0, DType.FLOAT16)),
     Ban("FULLY_CONNECTED", "its weights are UINT8", lambda op: op.inputs[1].dtype is DType.UINT8),
     Ban("GATHER", "its indices are not a vector", lambda op: op.inputs[1].rank != 1),
@@ -164,4 +199,15 @@ class Gpu(Device):
         _REFUSED,
         ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler"),
     )
-    faults = FAULTS
+    faults = Bans(*FAULTS, *FUSIONS, SPOILT)
+    neighbourly = Bans(_REPEATED, *FUSIONS, SPOILT)
+
+    def misread(self, op: Op) -> Refused | None:
+        if any(tensor.is_input and tensor.is_output for tensor in op.inputs):
+            return Refused(op, "its operand is both an input and an output")
+        graph = self.model.main
+        ends = [(t, graph.inputs) for t in op.inputs if t.is_input]
+        ends += [(t, graph.outputs) for t in op.outputs if t.is_output]
+        if not self.model.signatures and any(_has_other_namesake(*end) for end in ends):
+            return Refused(op, "its buffer is sized by name, and another tensor has that name")
+        return None

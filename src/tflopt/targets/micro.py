@@ -1,7 +1,8 @@
 """TensorFlow Lite Micro, with all of its reference kernels."""
 
-from tflopt.ir import DType, Op
+from tflopt.ir import DType, Op, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.operands import known_values
 from tflopt.targets.device import Device
 from tflopt.targets.kernels import (
     Ban,
@@ -12,6 +13,7 @@ from tflopt.targets.kernels import (
     rank_above,
     wide_operand,
 )
+from tflopt.targets.target import Refused
 
 MOST_PARTS = 10
 """How many operands a CONCATENATION may have."""
@@ -59,6 +61,20 @@ def _rescales(op: Op) -> bool:
     return any(tensor.quant != op.output.quant for tensor in spec_of(op).data_of(op))
 
 
+def _has_computed_size(op: Op) -> bool:
+    return not op.output.is_static and any(known_values(t) is None for t in op.inputs[1:])
+
+
+def _is_stale(tensor: Tensor) -> bool:
+    stated = tensor.stored.get("shape")
+    if stated is None or not tensor.ranked:
+        return False
+    sizes = zip(stated.tolist(), tensor.shape, strict=False)
+    return len(stated) != tensor.rank or any(
+        isinstance(new, int) and old != new for old, new in sizes
+    )
+
+
 _REFUSED = Bans(
     Ban(
         "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED BATCH_MATMUL SVDF"
@@ -92,6 +108,11 @@ _REFUSED = Bans(
     ),
     Ban("CONCATENATION", f"it has over {MOST_PARTS} parts", lambda op: len(op.inputs) > MOST_PARTS),
     Ban("CONCATENATION AVERAGE_POOL_2D MAX_POOL_2D", "it changes the scale", _rescales),
+    Ban(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "it does not list 24 operands",
+        lambda op: len(op.inputs) != 24,
+    ),
     Ban("QUANTIZE", "UINT8 converts only to and from INT8", _odd_conversion),
     Ban(
         "STRIDED_SLICE",
@@ -104,6 +125,8 @@ _REFUSED = Bans(
 )
 
 _MISCOMPUTED = Bans(
+    Ban("SLICE", "its result keeps the size that the file states", _has_computed_size),
+    Ban("RELU6", "its result keeps the operand's scale", _rescales),
     Ban(
         "DEQUANTIZE",
         "only the first of its scales is used",
@@ -117,3 +140,10 @@ class Micro(Device):
     trades_steps_for_speed = False
     kernels = Kernels(_TYPES, _REFUSED, _CUSTOM)
     faults = _MISCOMPUTED
+
+    def misread(self, op: Op) -> Refused | None:
+        if any(map(_is_stale, op.outputs)):
+            return Refused(
+                op, "the file states another shape for its result", "--pass infer_shapes"
+            )
+        return None

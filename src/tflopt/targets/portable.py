@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tflopt.ir import Model, Op
 from tflopt.ops import spec_of
 from tflopt.targets import npu
-from tflopt.targets.device import Device
+from tflopt.targets.device import Device, bypass_objection
 from tflopt.targets.gpu import Gpu
 from tflopt.targets.micro import Micro
 from tflopt.targets.target import Change, Limits, Target
@@ -24,6 +24,14 @@ class Portable(Target):
         self.devices = [device for device in plausible if not any(map(device.kernels, model.ops))]
         """Those that ran the whole model."""
         self.suits_npu = _has_only_integer_layers(model)
+        self._inherited = {d.neighbourly(op) for d in self.devices for op in model.ops}
+
+    def refusal(self, op: Op) -> str | None:
+        """No objection foresees all new neighbours, so the legalizer parts the bad ones."""
+        for device in self.devices:
+            if (reason := device.neighbourly(op)) and reason not in self._inherited:
+                return f"on the {device.name} target, which ran the model, {reason}"
+        return None
 
     def objection(self, change: Change) -> str | None:
         if _has_float(change.added) and not _has_float(change.removed):
@@ -31,6 +39,8 @@ class Portable(Target):
         for device in self.devices:
             if complaint := change.newly_refused(device.judge):
                 return f"the {device.name} target, which runs the model, would refuse {complaint}"
+        if complaint := bypass_objection(change, self.refusal):
+            return complaint
         if self.suits_npu and _off_npu(change.added) > _off_npu(change.removed):
             return "an integer NPU would leave more operators to the CPU"
         return None

@@ -27,7 +27,7 @@ def store_zeros(op: Op, b: Builder) -> Tensor:
     return b.constant(np.zeros(op.output.static_shape, op.output.dtype.numpy))
 
 
-@lowering((Kind.FULLY_CONNECTED, Kind.GATHER), fused=True, last_resort=True)
+@lowering((Kind.FULLY_CONNECTED, Kind.GATHER, Kind.PRELU), fused=True, last_resort=True)
 def store_operands_decoded(op: Op, b: Builder) -> Sequence[Tensor] | None:
     """For kernels that do not look through a DEQUANTIZE."""
     decoded = {t: c.real for t in op.operands if t.producer and (c := t.constant) and c.dequantized}

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from tflopt.ir import Constant, Dim, Kind, Op, Tensor
+from tflopt.ir import Constant, Dim, DType, Kind, Op, Tensor
 from tflopt.ops import kinds_where
 from tflopt.ops.kinds import ELEMENTWISE
 from tflopt.ops.operands import pairs
@@ -100,3 +100,17 @@ def move_along_width(op: Op, b: Builder) -> Tensor:
         image = b.reshape(x, (1, prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])))
         x = b.clone(op, image, 2 if op.kind is Kind.CUMSUM else [2])
     return b.reshape(x, shape)
+
+
+@lowering((Kind.LOGICAL_AND, Kind.LOGICAL_OR, Kind.EQUAL, Kind.NOT_EQUAL))
+def decide_by_constant(op: Op, b: Builder) -> Tensor | None:
+    """One truth value leaves the other operand, its opposite, or itself."""
+    x, constant = sorted(op.inputs, key=lambda tensor: tensor.is_constant)
+    if x.dtype is not DType.BOOL or constant.elements != 1:
+        return None
+    is_true = bool(constant.require_constant().stored.any())
+    if is_true == (op.kind in (Kind.LOGICAL_AND, Kind.EQUAL)):
+        return b.reshape(x, op.output.shape)
+    if op.kind in (Kind.EQUAL, Kind.NOT_EQUAL):
+        return b.reshape(b.op(Kind.LOGICAL_NOT, x), op.output.shape)
+    return spread(constant, op.output.shape, b)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from math import inf
+from math import inf, log
 
 import numpy as np
 
@@ -42,6 +42,14 @@ def clamp_by_extremes(op: Op, b: Builder) -> Tensor | None:
             value = x.quant.quantize(np.array(bound), x.dtype) if x.quant else bound
             x = b.op(kind, x, Constant(np.asarray(value, x.dtype.numpy), x.dtype, x.quant))
     return x
+
+
+@lowering(Kind.RELU6)
+def rescale_first(op: Op, b: Builder) -> Tensor | None:
+    """A RELU changes the scale, and the RELU6 then only clamps."""
+    if same_type(op.input, op.output):
+        return None
+    return b.clone(op, b.op(Kind.RELU, op.input, like=op.output))
 
 
 @lowering(Kind.ADD_N, Effect.ROUNDING)
@@ -99,6 +107,14 @@ def power_by_products(op: Op, b: Builder) -> Tensor | None:
         factors += [x] * (int(whole) >> bit & 1)
     power = reduce(b.mul, factors)
     return b.reshape(power if exponent > 0 else b.op(Kind.DIV, 1.0, power), op.output.shape)
+
+
+@formula(Kind.POW)
+def power_by_exponential(op: Op, b: Builder) -> Tensor | None:
+    """For one positive base."""
+    if (base := op.input.scalar or 0) <= 0:
+        return None
+    return b.reshape(b.op(Kind.EXP, b.mul(op.inputs[1], log(base))), op.output.shape)
 
 
 @formula(Kind.ELU)

@@ -22,9 +22,9 @@ def _rows_of(op: Op) -> tuple[dims.Dim, dims.Dim]:
 
 @lowering(Kind.FULLY_CONNECTED, fused=True)
 def add_bias_last(op: Op, b: Builder) -> Tensor | None:
-    """For kernels that need a constant bias."""
+    """For kernels that take a bias only if it and the weights are constant."""
     bias = op.optional(2)
-    if not bias or bias.is_constant or op.output.quant:
+    if not bias or (bias.is_constant and op.inputs[1].is_constant) or op.output.quant:
         return None
     product = b.clone(op, *op.inputs[:2], None, activation="NONE")
     return b.add(product, bias, activation=op.activation)

@@ -35,6 +35,18 @@ def as_plain_slice(op: Op, b: Builder) -> Tensor:
     return b.reshape(x, op.output.shape)
 
 
+@lowering(Kind.SLICE)
+def as_strided_slice(op: Op, b: Builder) -> Tensor | None:
+    """A mask, in place of a size of -1, leaves a dynamic axis whole."""
+    ranges = ranges_of(op)
+    if None not in ranges:
+        return None
+    begin, end = zip(*((0, 0) if r is None else (r.start, r.stop) for r in ranges), strict=True)
+    whole = sum(1 << axis for axis, part in enumerate(ranges) if part is None)
+    steps = [1] * len(ranges)
+    return b.op(Kind.STRIDED_SLICE, op.input, begin, end, steps, end_mask=whole, like=op.output)
+
+
 @lowering(Kind.PACK)
 def pack_by_concatenation(op: Op, b: Builder) -> Tensor:
     """Each part gets the new axis first."""

@@ -4,6 +4,7 @@ from tflopt.ir import Kind, Op, Tensor
 from tflopt.passes.legalize.table import Search
 from tflopt.rewrite import Builder, Effect, Stage, declare, rule
 from tflopt.targets.device import Device
+from tflopt.targets.portable import Portable
 
 LEGALIZE = "legalize"
 
@@ -24,7 +25,7 @@ def lower_arithmetic(op: Op, b: Builder) -> list[Tensor] | None:
 
 def _legalized(op: Op, b: Builder, effect: Effect) -> list[Tensor] | None:
     target = b.session.target
-    judge = target.obstacle if isinstance(target, Device) else target.limits.refusal
+    judge = target.obstacle if isinstance(target, Device | Portable) else target.limits.refusal
     if not judge(op) or op in b.session.provenance.insisted_on:
         return None
     results = Search(op, b, judge, effect).lowered(op)
