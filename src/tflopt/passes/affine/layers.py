@@ -8,6 +8,7 @@ import numpy as np
 from tflopt.errors import Refusal
 from tflopt.ir import Array, Constant, DType, Kind, Op, Quant, Tensor, dims
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.ops.windows import windows_of
 from tflopt.rewrite import Builder
 from tflopt.rewrite.staging import Typed
@@ -42,7 +43,7 @@ class Layer:
     @property
     def is_hybrid(self) -> bool:
         """Whether it quantizes its float input at run time."""
-        return self.x.dtype.is_float and not self.filter.dtype.is_float
+        return is_hybrid(self.op)
 
     @property
     def groups(self) -> int:
