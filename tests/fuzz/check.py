@@ -65,9 +65,13 @@ def check(case, child):
         values = [as_changed(value, tensor, changes) for value, tensor in pairs]
     else:
         assert _interface(model) == _interface(original)
-    actual = results(after, model, values, child)
     if any(done.effect is Effect.LOSSY for done in rewrites):
+        try:
+            results(after, model, values, child)
+        except RunError as error:
+            assert "index out of bounds" in str(error)  # One pass assumes that there is none.
         return Outcome("lossy", rewrites)
+    actual = results(after, model, values, child)
     for output, wanted, got in zip(original.main.outputs, expected, actual, strict=True):
         got = [as_originally(array, output, changes) for array in got]
         _compare(original, output, wanted, got, rewrites, amplitude(case.seed))

@@ -101,7 +101,7 @@ def other_constant(graph, op, rng):
     literals = [
         t for t in op.operands if t.is_literal and t.constant and t.elements and not t.quant
     ]
-    if not literals:
+    if not literals or (op.kind is Kind.TRANSPOSE and op.input.is_constant):
         return
     old = rng.choice(literals)
     values = old.constant.stored.copy()
@@ -196,7 +196,9 @@ def dynamic_batch(graph, op, rng):
 
 
 def dynamic_axis(graph, op, rng):
-    if tensors := [tensor for tensor in graph.inputs if tensor.rank > 1]:
+    """Not before a call, since a graph that does not run hides a size that it cannot take."""
+    tensors = [tensor for tensor in graph.inputs if tensor.rank > 1]
+    if tensors and not any(any(other.subgraphs) for other in graph.ops):
         tensor = rng.choice(tensors)
         _open_axis(tensor, rng.randrange(tensor.rank))
 

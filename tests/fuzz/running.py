@@ -88,7 +88,7 @@ def _on_litert(content, call):
 
 def as_originally(value, tensor, changes):
     """What the result has in the place of `tensor`, in the type and layout of `tensor`."""
-    for _, before, after, perm in reversed(changes):
+    for _, before, after, perm, _ in reversed(changes):
         if before.name == tensor.name:
             value = _converted(value, after, before, perm and invert(perm))
     return value

@@ -68,7 +68,7 @@ def raised(m, shape, kind=Kind.ADD, **options):
 
 
 @pytest.mark.parametrize("kind", [Kind.ADD, Kind.SUB, Kind.MUL])
-@pytest.mark.parametrize("shape", [(1, 4, 3), (-1, 3), (-1, 1), (1,)])
+@pytest.mark.parametrize("shape", [(1, 4, 3), (-1, 3), (-1, 1), (-1, -1), (1,)])
 def test_a_fused_activation_keeps_the_axes_that_one_element_adds(shape, kind):
     m = Sketch()
     y = raised(m, shape, kind)
@@ -82,4 +82,13 @@ def test_axes_that_xnnpack_forgets_in_the_original_raise_no_alarm(tmp_path):
     source = saved(m.model(m.concat([y, y], 0)), tmp_path / "in")
     options = Options(passes=("convert_nchw_to_nhwc", "remove_redundant_reshape"))
     verdict = optimize_file(source, tmp_path / "out", options).verdict
+    assert (verdict.status, verdict.outputs) == ("verified", 1)
+
+
+def test_dead_code_may_be_what_spoils_the_original(tmp_path):
+    m = Sketch()
+    shared = m.add(m.op(Kind.TANH, m.input((2, 6))), 1)
+    m.mul(m.reshape(shared, (3, 4)), 5)
+    source = saved(m.model(m.op(Kind.ABS, m.op(Kind.NEG, shared))), tmp_path / "in")
+    verdict = optimize_file(source, tmp_path / "out", Options()).verdict
     assert (verdict.status, verdict.outputs) == ("verified", 1)

@@ -321,3 +321,13 @@ def test_an_interface_pass_may_not_lose_an_output_or_its_name(damage, message, t
     damage(session.model.main)
     with pytest.raises(ModelsDifferError, match=message):
         verify(source, saved(session.model, tmp_path / "out"), shared_child(), session)
+
+
+def test_layouts_are_followed_without_names(tmp_path):
+    m = Sketch()
+    model = m.model(m.op(Kind.TANH, m.transpose(m.input((1, 3, 4, 5)), (0, 2, 3, 1))))
+    for tensor in model.main.tensors:
+        tensor.name = ""
+    options = Options(passes=("nchw_to_nhwc_input_shape",))
+    verdict = optimize_file(saved(model, tmp_path / "in"), tmp_path / "out", options).verdict
+    assert (verdict.status, verdict.outputs) == ("verified", 1)

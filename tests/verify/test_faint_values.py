@@ -10,15 +10,21 @@ from tflopt.pipeline import Options, optimize_file
 from tflopt.recipes.sketch import Sketch, int8
 
 
-def faint_layer(m, **options):
-    return m.dense(m.mul(m.input((16, 32)), 0.01), 32, **options)
-
-
-def test_a_clamp_that_noise_does_not_reach(tmp_path):
+@pytest.mark.parametrize("shape", [(1, 16, 16, 8), (1, -1, -1, 8)])
+def test_a_clamp_that_noise_does_not_reach(shape, tmp_path):
     m = Sketch()
-    model = m.model(m.op(Kind.RELU6, faint_layer(m)))
+    model = m.model(m.op(Kind.RELU6, m.conv(m.mul(m.input(shape), 0.01), 1, padding="SAME")))
     with pytest.raises(ModelsDifferError, match=f"'y0' differs.*{CULPRIT}"):
         verify_rule(model, tmp_path, Kind.RELU6, lambda op, b: b.op(Kind.RELU, op.input))
+
+
+def test_wide_values_do_not_overflow_a_spelled_out_softmax(tmp_path):
+    m = Sketch()
+    logits = m.op(Kind.FULLY_CONNECTED, m.input((32, 32)), m.random(64, 32) / 50, None)
+    powers = m.op(Kind.EXP, m.mul(logits, 8.0))
+    model = m.model([m.op(Kind.DIV, powers, m.reduce(Kind.SUM, powers, [1])), logits])
+    result = optimize_file(saved(model, tmp_path / "in"), tmp_path / "out", Options())
+    assert (result.after.op_counts["SOFTMAX"], result.verdict.status) == (1, "verified")
 
 
 def test_a_wrong_scale_on_values_of_a_few_steps(tmp_path):
@@ -54,12 +60,14 @@ def test_made_up_values_stay_within_the_layers_activation(like, tmp_path):
     assert verdict.status == "verified"
 
 
-def test_twin_layers_may_merge(tmp_path):
+@pytest.mark.parametrize("reads_both", [False, True])
+def test_twin_layers_may_merge(reads_both, tmp_path):
     m = Sketch()
     x = m.input((16, 32))
     first = m.dense(x, 32)
     second = m.clone(first.producer, *first.producer.inputs)
-    source = saved(m.model([first, m.add(m.op(Kind.TANH, second), x)]), tmp_path / "in")
+    y = m.concat([first, second, x], 0) if reads_both else m.op(Kind.TANH, second)
+    source = saved(m.model([first, y]), tmp_path / "in")
     result = optimize_file(source, tmp_path / "out", Options())
     assert (result.after.op_counts["FULLY_CONNECTED"], result.verdict.status) == (1, "verified")
 

@@ -49,3 +49,18 @@ def test_two_files_are_matched_by_name(name, tmp_path):
     edit = CULPRIT, Effect.ROUNDING, middle_layer, scaled_by(1.05)
     with pytest.raises(ModelsDifferError, match=f"tensor '{tensor}' differs"):
         verify_edits(path, tmp_path, edit, by_name=True)
+
+
+@pytest.mark.parametrize("shares", [(0.2,), (0.2, 0.7)])
+@pytest.mark.parametrize("name", ["mlperf_vww_int8", "movenet_lightning_int8"])
+def test_in_two_files_neither_a_second_fault_nor_dull_outputs_hide_one(name, shares, tmp_path):
+    def layer_at(share):
+        def choose(model):
+            layers = [op for op in model.main.ops if op.kind is Kind.CONV_2D]
+            return layers[int(len(layers) * share)]
+
+        return choose
+
+    edits = [(CULPRIT, Effect.ROUNDING, layer_at(share), scaled_by(1.05)) for share in shares]
+    with pytest.raises(ModelsDifferError):
+        verify_edits(SHARED / "models" / f"{name}.tflite", tmp_path, *edits, by_name=True)

@@ -97,8 +97,9 @@ def test_a_result_that_is_all_rounding_is_not_checked(tmp_path):
     assert "swamped by rounding" in verdict.unchecked[0].reason
 
 
-def test_huge_values_do_not_hide_the_others(tmp_path):
-    mask = np.where(np.arange(64) < 20, -1e9, 0).astype(np.float32)
+@pytest.mark.parametrize(("masked", "value"), [(20, -1e9), (60, -1e9), (60, -1e4), (32, -3e38)])
+def test_huge_values_do_not_hide_the_others(masked, value, tmp_path):
+    mask = np.where(np.arange(64) < masked, value, 0).astype(np.float32)
     m = Sketch()
     model = m.model(m.add(m.input((8, 64)), mask))
     with pytest.raises(ModelsDifferError):
@@ -145,3 +146,15 @@ def test_each_layer_that_loses_channels_is_a_region(tmp_path):
     options = Options(passes=("remove_unread_channels",))
     verdict = optimize_file(source, tmp_path / "out", options).verdict
     assert (verdict.status, verdict.regions) == ("verified", 3)
+
+
+@pytest.mark.parametrize("copies", [1, 64])
+def test_a_single_value_may_be_one_step_off(copies, tmp_path):
+    m = Sketch()
+    x = m.op(Kind.TILE, m.input((1,), int8(0.02)), [copies])
+    model = m.model(m.op(Kind.QUANTIZE, x, like=int8(0.02, 3)))
+
+    def rounded_up(op, b):
+        return b.clone(op, b.add(b.op(Kind.DEQUANTIZE, op.input), 0.02))
+
+    assert verify_rule(model, tmp_path, Kind.QUANTIZE, rounded_up).output_change

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from support.faults import saved, verify_models
 from tflopt.cli.main import cli
 from tflopt.errors import InputError, ModelsDifferError
-from tflopt.ir import Format, Kind
+from tflopt.ir import DType, Format, Kind
 from tflopt.recipes.sketch import Sketch
 
 
@@ -78,3 +78,87 @@ def test_a_circle_file_whose_versions_are_all_one_runs(tmp_path):
     model = m.model(m.op(Kind.BROADCAST_TO, m.input((4,)), [3, 4]))
     model.format, model.main.ops[0].version = Format.CIRCLE, 1
     assert verify_models(model, model, tmp_path).outputs == 1
+
+
+def assert_told_apart(make, right, wrong, folder):
+    assert verify_models(make(right), make(right), folder).status == "verified"
+    with pytest.raises(ModelsDifferError, match="differs"):
+        verify_models(make(right), make(wrong), folder)
+
+
+def test_integers_go_beyond_zero_and_one(tmp_path):
+    def make(kind):
+        m = Sketch()
+        x = m.input((256,), (DType.INT32, None))
+        return m.model(m.op(kind, x, x))
+
+    assert_told_apart(make, Kind.MUL, Kind.MAXIMUM, tmp_path)
+
+
+def test_indices_reach_a_table_behind_a_clamp(tmp_path):
+    def make(last):
+        m = Sketch()
+        ids = m.binary(Kind.MINIMUM, m.input((1, 128), (DType.INT32, None)), last)
+        return m.model(m.op(Kind.GATHER, m.random(1000, 4), ids))
+
+    assert_told_apart(make, 999, 500, tmp_path)
+
+
+def test_strings_differ_from_each_other(tmp_path):
+    def make(places):
+        m = Sketch()
+        return m.model(m.op(Kind.GATHER, m.input((4,), (DType.STRING, None)), places))
+
+    assert_told_apart(make, [0, 1], [3, 2], tmp_path)
+
+
+@pytest.mark.parametrize("wrong", [0, np.inf])
+def test_an_infinite_mask_must_stay_one(wrong, tmp_path):
+    def make(mask):
+        m = Sketch()
+        return m.model(m.add(m.input((4, 2)), np.float32([0, mask])))
+
+    assert_told_apart(make, -np.inf, wrong, tmp_path)
+
+
+@pytest.mark.parametrize("wrong", [(5, 1), (7, 1), (6, 0)])
+def test_a_loops_count_and_counter_behind_a_choice(wrong, tmp_path):
+    def make(variant):
+        count, stride = variant
+
+        def step(m, i, state, rows):
+            return [m.add(m.op(Kind.TANH, state), m.op(Kind.GATHER, rows, m.mul(i, stride))), rows]
+
+        m = Sketch()
+        state, _ = m.loop(count, step, m.input((64, 16)), m.input((8, 64, 16)))
+        return m.model(m.op(Kind.ARG_MAX, state, 1))
+
+    assert_told_apart(make, (6, 1), wrong, tmp_path)
+
+
+def test_old_state_that_three_calls_do_not_reach(tmp_path):
+    def make(first_tap):
+        def handle(m):
+            like = DType.RESOURCE, None
+            return m.op(Kind.VAR_HANDLE, like=like, shape=(), container="", shared_name="ring")
+
+        m, start = Sketch(), Sketch()
+        start.multi_op(Kind.ASSIGN_VARIABLE, handle(start), np.zeros((9, 8), np.float32), shapes=[])
+        m.multi_op(Kind.CALL_ONCE, shapes=[], init_subgraph_index=start.graph([], "start"))
+        x, variable = m.input((1, 8)), handle(m)
+        ring = m.concat([m.op(Kind.READ_VARIABLE, variable, like=x, shape=(9, 8)), x], 0)
+        m.multi_op(Kind.ASSIGN_VARIABLE, variable, m.slice_axis(ring, 0, range(1, 10)), shapes=[])
+        return m.model(m.mul(ring, np.float32([first_tap, *[2] * 9]).reshape(10, 1)))
+
+    assert_told_apart(make, 2, 0, tmp_path)
+
+
+def test_an_unknown_operator_that_went_is_not_checked(tmp_path):
+    def make(logs):
+        m = Sketch()
+        x = m.input((8,))
+        for _ in range(logs):
+            m.custom("Log", x)
+        return m.model(m.op(Kind.TANH, x))
+
+    assert verify_models(make(1), make(0), tmp_path).status == "not verified"

@@ -1,6 +1,6 @@
 """Steers a model around two faults of LiteRT, which any rewrite may bring on by accident."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tflopt.errors import Refusal, TfloptError
 from tflopt.ir import Graph, Kind, Op, Tensor, dims
@@ -15,19 +15,24 @@ from tflopt.targets.in_place import OVERWRITTEN, premature_overwrites
 
 def guard(session: Session) -> None:
     """Both faults depend on an operator's neighbours, so this comes after all rewrites."""
-    ranks = Editor(session, Selected(Rule(_keep_rank, (), Scope.OP), "(keep rank)", True))
-    rule = Rule(_with_copied_operand, (), Scope.OP)
-    copies = Editor(session, Selected(rule, "(copy before overwrite)", named=True))
     for graph in session.model.graphs:
         for op in list(_raised_by_one_element(graph)):
-            ranks.attempt(op, _keep_rank)
+            _apply(session, "(keep rank)", op, _keep_rank)
         while found := next(premature_overwrites(graph.ops), None):
-            op, operand = found
-            b = copies.builder(op.position)
-            try:
-                copies.replace(graph, {op.output: _with_copied_operand(op, operand, b)}, b)
-            except Refusal as refusal:
-                raise TfloptError(f"LiteRT would overwrite '{operand.name}': {refusal}") from None
+            _apply(session, "(copy before overwrite)", found[0], _with_copied_operand, found[1])
+
+
+def _apply(
+    session: Session, name: str, op: Op, build: Callable[..., Tensor], *arguments: Tensor
+) -> None:
+    assert op.graph
+    edit = Editor(session, Selected(Rule(build, (), Scope.OP), name, named=True))
+    b = edit.builder(op.position)
+    try:
+        edit.replace(op.graph, {op.output: build(op, b, *arguments)}, b)
+    except Refusal as refusal:
+        problem = f"LiteRT would miscompute '{op.output.name}', and the remedy is refused"
+        raise TfloptError(f"{problem}: {refusal}") from None
 
 
 def pin_guards(graph: Graph) -> None:
@@ -39,7 +44,7 @@ def pin_guards(graph: Graph) -> None:
                 op.pinned = True
 
 
-def _with_copied_operand(op: Op, operand: Tensor, b: Builder) -> Tensor:
+def _with_copied_operand(op: Op, b: Builder, operand: Tensor) -> Tensor:
     sizes = list(dims.signature(operand.shape))
     copy = b.op(Kind.SLICE, operand, [0] * operand.rank, sizes)
     inputs = (copy if tensor is operand else tensor for tensor in op.inputs)
@@ -57,13 +62,17 @@ def _raised_by_one_element(graph: Graph) -> Iterator[Op]:
 
 
 def _keep_rank(op: Op, b: Builder) -> Tensor:
-    """Repeats the constant along an axis. Without a fixed one, a RESHAPE adds the axes."""
+    """Repeats the constant along an axis. Without a fixed one, the other operand gets the axes."""
     x, single = sorted(op.operands, key=lambda tensor: tensor.rank)
     shape = op.output.shape
     fixed = [(size, axis) for axis, size in enumerate(shape) if isinstance(size, int) and size > 1]
     if fixed:
         size, axis = min(fixed)
         old, new = single, b.constant(single.require_constant().take([0] * size, axis))
-    else:
+    elif dims.signature(shape).count(-1) < 2:
         old, new = x, b.reshape(x, shape)
+    else:
+        old = new = x
+        while new.rank < len(shape):
+            new = b.op(Kind.EXPAND_DIMS, new, 0)
     return b.clone(op, *(new if tensor is old else tensor for tensor in op.inputs))

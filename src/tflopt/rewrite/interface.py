@@ -53,7 +53,7 @@ def _rebind(
     graph = old.graph
     assert graph
     before = Tensor(old.name, old.dtype, old.shape, old.quant, origin=old.origin)
-    edit.session.interface_changes.append(InterfaceChange(graph, before, new, perm))
+    edit.session.interface_changes.append(InterfaceChange(graph, before, new, perm, old))
     new.name, old.name = old.name, graph.unused_name("former_interface")
     for op in b.staged:
         graph.add(op)

@@ -60,6 +60,8 @@ class InterfaceChange(NamedTuple):
     before: Tensor
     after: Tensor
     perm: tuple[int, ...] | None = None
+    replaced: Tensor | None = None
+    """The tensor of which `before` is a copy, if `after` took its place."""
 
 
 @dataclass(eq=False)

@@ -40,8 +40,9 @@ class Blame(NamedTuple):
     def advice(self) -> str:
         if not self.passes:
             return ""
-        skips = " ".join(f"--skip {name}" for name in self.passes)
-        return f"; it was changed by {', '.join(self.passes)}: try {skips}"
+        # The engine's own edits have their names in brackets.
+        skips = " ".join(f"--skip {name}" for name in self.passes if not name.startswith("("))
+        return f"; it was changed by {', '.join(self.passes)}" + f": try {skips}" * bool(skips)
 
 
 class History:

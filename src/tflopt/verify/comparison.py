@@ -1,5 +1,6 @@
 """One comparison from start to end: how the files are matched, and what the results amount to."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,13 +18,17 @@ from tflopt.verify.blame import History
 from tflopt.verify.context import Context
 from tflopt.verify.entry import Entry
 from tflopt.verify.interface import entry_pairs
+from tflopt.verify.losses import LossNotRepeated, repeat_losses
 from tflopt.verify.matching import Matcher, Matching
+from tflopt.verify.regional import RegionCheck
 from tflopt.verify.runner import Runner
-from tflopt.verify.samples import read_inputs
 from tflopt.verify.standins import repair, stand_in
+from tflopt.verify.user_data import read_inputs
 from tflopt.verify.verdict import Unchecked, Verdict
 
 _MOST_REMATCHES = 4
+_RELATIVE = {Kind.ARG_MAX, Kind.ARG_MIN, Kind.SOFTMAX, Kind.LOG_SOFTMAX}
+"""These give the same results for operands that are shifted, and some for scaled ones."""
 _REPAIRED = "LiteRT can miscompute the original, so the result was compared with what it means"
 
 
@@ -38,23 +43,49 @@ def verify(
 
     `session` is the run that made `candidate` from `original`. `inputs` is an .npz file.
     """
+    verdict, shared = _compare(original, candidate, child, session, inputs)
+    if session and shared:
+        try:
+            strict, _ = _compare(original, candidate, child, session, inputs, is_lossy_too=True)
+        except LossNotRepeated:
+            verdict.regions -= len(shared)
+            verdict.unchecked += shared
+        else:
+            known = {region.tensor for region in verdict.unchecked}
+            verdict.unchecked += [r for r in strict.unchecked if r.tensor not in known]
+    return verdict
+
+
+def _compare(
+    original: Path,
+    candidate: Path,
+    child: Child,
+    session: Session | None,
+    inputs: Path | None,
+    is_lossy_too: bool = False,
+) -> tuple[Verdict, list[Unchecked]]:
+    """Also gives the regions in which a lossy pass could hide another's fault.
+
+    With `is_lossy_too` the original gets the lossy rewrites as well, and nothing is excused.
+    """
     before, after = load(original), load(candidate)
     given = read_inputs(inputs, before) if inputs else {}
     originals = _trace_origins(before, after, session) if session else None
-    history, pairs = History(session, after), entry_pairs(before, after, session)
-    counts = before.op_counts()
-    is_repaired = False
-    if session and session.rewrites:
-        infer_shapes(before)  # Guards and noise must fit the true shapes, and not stale ones.
-        is_repaired = repair(before, child)
+    pairs, counts = entry_pairs(before, after, session), before.op_counts()
+    for model in (before, after):
+        infer_shapes(model)  # Guards and noise must fit the true shapes, and not stale ones.
+    if session and is_lossy_too:
+        session = repeat_losses(before, session)
+    history = History(session, after)
+    is_repaired = bool(session and session.rewrites) and repair(before, child)
     source = stand_in(before, original, child)
-    sources = before if is_repaired else source, stand_in(after, candidate, child)
+    sources = before if is_repaired or is_lossy_too else source, stand_in(after, candidate, child)
     size = max(original.stat().st_size, candidate.stat().st_size)
     with TemporaryDirectory(prefix="tflopt-") as folder:
         runner = Runner(child, Path(folder), size)
         distrusted: set[Tensor] = set()
         for _ in range(_MOST_REMATCHES):
-            context = Context(before, after, session, history, runner)
+            context = Context(before, after, session, history, runner, frozenset(distrusted))
             matcher = Matcher(originals, distrusted)
             entries = [Entry(context, Matching(matcher, pair), sources) for pair in pairs]
             for entry in entries:
@@ -67,7 +98,16 @@ def verify(
         context.verdict.note(f"the original's {', '.join(names)} ran as tflopt spells it out")
     if is_repaired:
         context.verdict.note(_REPAIRED)
-    return _conclude(context, entries)
+    checks = list(dict.fromkeys(check for entry in entries for check in entry.regions.walk()))
+    return _conclude(context, entries, checks), list(_shared_with_lossy(checks))
+
+
+def _shared_with_lossy(checks: list[RegionCheck]) -> Iterator[Unchecked]:
+    for check in checks:
+        for region, blame in check.blames.items():
+            others = tuple(name for name in blame.passes if name not in blame.lossy)
+            if blame.lossy and others and not check.progress[region].unproven:
+                yield Unchecked(region.name, others, f"{blame.lossy[0]} changed it too")
 
 
 def _trace_origins(before: Model, after: Model, session: Session) -> dict[Origin, Tensor]:
@@ -96,19 +136,21 @@ def _between(failed: set[Tensor]) -> set[Tensor]:
     return between
 
 
-def _conclude(context: Context, entries: list[Entry]) -> Verdict:
+def _conclude(context: Context, entries: list[Entry], checks: list[RegionCheck]) -> Verdict:
     verdict = context.verdict
     outputs = [entry.outputs for entry in entries]
     problems = [problem for entry in entries for problem in entry.problems]
     do_agree = all(o.has_run and o.are_close and o.telling.issuperset(o.links) for o in outputs)
-    if context.faults and not do_agree:
+    kinds = [[op.kind for op in tensor.readers] for tensor in context.faults]
+    is_relative = all(readers and _RELATIVE.issuperset(readers) for readers in kinds)
+    if context.faults and not (do_agree and is_relative):
         problems.insert(0, next(iter(context.faults.values())).message)
     if problems:
         raise ModelsDifferError(problems[0])
     verdict.outputs = sum(len(check.telling) for check in outputs)
     if not verdict.outputs and all(entry.regions.matching.is_identical for entry in entries):
         verdict.note("both files have the same operators and weights")
-    for check in dict.fromkeys(check for entry in entries for check in entry.regions.walk()):
+    for check in checks:
         unproven = set(check.unproven())
         for region in check.regions:
             reason = check.progress[region].reason

@@ -26,6 +26,8 @@ class Context:
     session: Session | None
     history: History
     runner: Runner
+    misnamed: frozenset[Tensor] = frozenset()
+    """Tensors of the candidate that an earlier round found to differ from their namesakes."""
     verdict: Verdict = field(default_factory=Verdict)
     runs_custom: bool = False
     """Whether LiteRT has the original's custom operators."""

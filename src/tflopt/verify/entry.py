@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from tflopt.errors import ModelsDifferError
-from tflopt.ir import Array, Model, Tensor
+from tflopt.errors import InputError, ModelsDifferError
+from tflopt.ir import Array, Model, Tensor, dims
 from tflopt.runtime.child import RunError, Timeout
 from tflopt.runtime.litert import Kernels
 from tflopt.verify.context import Context
@@ -14,15 +15,9 @@ from tflopt.verify.matching import Matching
 from tflopt.verify.outputs import OutputCheck
 from tflopt.verify.regional import RegionCheck
 from tflopt.verify.runner import OutOfTime
-from tflopt.verify.samples import (
-    SIZES,
-    Sample,
-    Sizes,
-    Style,
-    given_samples,
-    seeded_sample,
-)
+from tflopt.verify.samples import SIZES, Sample, Sizes, Style, integer_range, seeded_sample
 from tflopt.verify.trace import foreign_ops
+from tflopt.verify.user_data import given_samples
 
 _LACKING = re.compile("custom op|Select TensorFlow op")
 
@@ -46,6 +41,7 @@ class Entry:
             own = list(given_samples(self._pair, given))
             for sample in own:
                 if not self._compare(sample):
+                    self._refuse_if_data_is_at_fault()
                     self._compare_regions(sample)
             if not own:
                 self._check_seeded()
@@ -63,6 +59,15 @@ class Entry:
             for link in (link for link in self.outputs.links if link not in self.outputs.telling):
                 verdict.note(f"output '{link.old.name}' was NaN, constant or saturated")
 
+    def _refuse_if_data_is_at_fault(self) -> None:
+        """The user must not be told that a model was verified on data that never ran."""
+        if self._is_hopeless():
+            return
+        with suppress(RunError):
+            if not self.outputs.has_run:
+                self.outputs.run_original(seeded_sample(self._pair, Sizes(), Style.SMALL))
+            raise InputError(f"--inputs: the original fails on this data: {self._failure.brief}")
+
     def _check_seeded(self) -> None:
         """At two sizes if there are dynamic axes; then in other styles, while results are weak."""
         sizes = list(_distinct_sizes(self._pair))
@@ -71,13 +76,13 @@ class Entry:
         for style in (Style.SIGNED, Style.UNIT, Style.SMALL) if has_indices else (Style.SIGNED,):
             for size in sizes:
                 if len(worked) < 2 and not self._is_hopeless():
-                    sample = seeded_sample(self._pair, size, style)._replace(is_first=not worked)
-                    worked += [size] * self._compare(sample)
+                    worked += [size] * self._compare(self._sample(size, style, not worked))
             if worked:
                 break
         for size in () if worked else sizes[:2]:
-            sample = seeded_sample(self._pair, size, Style.SIGNED)
-            self._compare_regions(sample._replace(is_first=size == sizes[0]))
+            self._compare_regions(self._sample(size, Style.SIGNED, size == sizes[0]))
+        if worked and self._has_wider_integers():
+            self._compare(seeded_sample(self._pair, worked[0], Style.WIDE, only_integers=True))
         if len(sizes) > 1 and len(worked) == 1:
             self._context.verdict.note("the original runs at only one size of its dynamic axes")
         for style in (Style.UNIT, Style.PIXELS, Style.SMALL):
@@ -89,6 +94,18 @@ class Entry:
             sample = seeded_sample(self._pair, (worked or sizes)[0], style)
             if not (has_weak_outputs and self._compare(sample, only_unproven=True)):
                 self._compare_regions(sample, only_unproven=True)
+
+    def _sample(self, sizes: Sizes, style: Style, is_first: bool) -> Sample:
+        """An image's placeholder size is one pixel, too few for wide values to reach a clamp."""
+        grows = any(not dims.is_static(tensor.shape[1:]) for tensor in self._pair.new.inputs)
+        return seeded_sample(self._pair, sizes, style)._replace(is_widened=is_first or grows)
+
+    def _has_wider_integers(self) -> bool:
+        """A lossy pass may assume that they stay in range."""
+        if self.regions.matching.is_identical or self._context.history.everything.lossy:
+            return False
+        integers = (t for t in self._pair.new.inputs if t.dtype.is_integer and not t.quant)
+        return any(integer_range(t, Style.WIDE) != integer_range(t, Style.SIGNED) for t in integers)
 
     def _reason(self) -> str:
         foreign = foreign_ops(self._pair.old.ops, not self._is_hopeless())

@@ -8,7 +8,7 @@ from tflopt.errors import ModelsDifferError
 from tflopt.ir import Graph, Model, Tensor, dims
 from tflopt.rewrite import Effect
 from tflopt.rewrite.session import Session
-from tflopt.verify.links import Link
+from tflopt.verify.links import Link, Views
 
 
 class GraphPair(NamedTuple):
@@ -41,7 +41,8 @@ def entry_pairs(before: Model, after: Model, session: Session | None) -> list[Gr
             _require_same_names(inputs + outputs)
         if session and may_differ:
             graph = session.model.graphs[after.graphs.index(new)]
-            inputs, outputs = (_mapped(links, session, graph) for links in (inputs, outputs))
+            inputs = _mapped(inputs, graph.inputs, session)
+            outputs = _mapped(outputs, graph.outputs + graph.exposed, session)
         else:
             _require_same_types(inputs + outputs)
         pairs.append(GraphPair(old, new, inputs, outputs))
@@ -79,13 +80,17 @@ def _require_same_types(links: list[Link]) -> None:
             raise ModelsDifferError(f"'{link.old.name}' was {was}, and is {now}")
 
 
-def _mapped(links: list[Link], session: Session, graph: Graph) -> list[Link]:
-    """With the permutations that interface passes recorded."""
-    perms = [(c.before.name, c.perm) for c in session.interface_changes if c.graph is graph]
-    return [
-        replace(link, views=tuple(("transpose", p) for n, p in perms if p and n == link.old.name))
-        for link in links
-    ]
+def _mapped(links: list[Link], ends: Sequence[Tensor], session: Session) -> list[Link]:
+    """With the permutations that led to `ends`, the same tensors as the session holds them."""
+    mapped = []
+    for link, tensor in zip(links, ends, strict=True):
+        views: Views = ()
+        for change in reversed(session.interface_changes):
+            if change.after is tensor and change.replaced:
+                views = (("transpose", change.perm), *views) if change.perm else views
+                tensor = change.replaced
+        mapped.append(replace(link, views=views))
+    return mapped
 
 
 def _require_same_aliases(before: Model, after: Model, pairs: list[GraphPair]) -> None:

@@ -64,6 +64,17 @@ class Case:
                     )
         return problems
 
+    def broken(self) -> dict[Link, str]:
+        """What not even a lossy pass may do."""
+        problems = self.misshapen()
+        for link in self.links:
+            want = None if link in problems else self.expected(link)
+            if want is None or want.dtype.kind != "f":
+                continue
+            if lost := np.count_nonzero(np.isfinite(want) & ~np.isfinite(self._result(link))):
+                problems[link] = f"is no longer finite in {lost} of {want.size} places"
+        return problems
+
     def changes(self) -> Iterator[Change]:
         for link in self.links:
             if (want := self.expected(link)) is not None and not self.misshapen([link]):

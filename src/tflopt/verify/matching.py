@@ -86,6 +86,14 @@ class Matching:
         for op in pair.new.ops:
             self._find_twin(op, in_step.get(op))
         self.keeps_state = [self.twins.get(op) for op in states[0]] == states[1]
+        paired = {op for twins in self.twins.items() for op in twins}
+        self.lone_effects = [
+            op
+            for op in (*pair.old.ops, *pair.new.ops)
+            if op.pinned and op not in paired
+            if op.kind is Kind.CUSTOM
+        ]
+        """Unknown operators that only one graph has. They may do more than give results."""
         self.targets = [
             link
             for link in self.links.values()
@@ -121,7 +129,7 @@ class Matching:
 
     @property
     def is_identical(self) -> bool:
-        return self.keeps_state and not (self.targets or self.calls)
+        return self.keeps_state and not (self.targets or self.calls or self.lone_effects)
 
     def _candidates(self, new: Op) -> Iterator[Op | None]:
         """The maker of the same result, or a reader of the same operand."""

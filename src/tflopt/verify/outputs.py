@@ -92,8 +92,10 @@ class OutputCheck:
         is_lossy = self._context.history.everything.effect is Effect.LOSSY
         has_nan = tolerance.has_nan(values for _, values in outputs)
         misshapen = case.misshapen()
-        if is_lossy or has_nan or _is_random(pair.old.ops):
+        if has_nan or _is_random(pair.old.ops):
             return misshapen
+        if is_lossy:
+            return case.broken()
         # The regions have been compared, and past a jump the smallest rounding changes everything.
         chaotic = _past_jumps(pair.old) if ops else ()
         case.links = [link for link in self.links if link.old not in chaotic]

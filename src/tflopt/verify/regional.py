@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from tflopt.ir import Kind, Op
+from tflopt.ir import Kind
+from tflopt.ops import spec_of
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
 from tflopt.runtime.litert import Kernels
 from tflopt.verify import tolerance
+from tflopt.verify.arguments import arguments_of
 from tflopt.verify.candidate import Candidate
 from tflopt.verify.context import Context, Fault
 from tflopt.verify.judging import Case, excess
-from tflopt.verify.links import Link, has_values
+from tflopt.verify.links import Link
 from tflopt.verify.matching import Matching, fixed_tensors
 from tflopt.verify.regions import Region, find_regions
 from tflopt.verify.reseeding import Reseeder, Round
@@ -85,10 +85,12 @@ class RegionCheck:
                     self.give_up(f"the original does not run: {error.brief}")
             self._compare(batch, traces, sample)
             for op, callee in callees if traces and arguments else ():
-                values = _arguments(op, callee.matching, next(iter(traces.values())).calls[-1])
+                calls = arguments_of(
+                    op, callee.matching.pair.old, next(iter(traces.values())).calls[-1]
+                )
                 if callee not in context.visited:
                     context.visited.add(callee)
-                    callee.check(sample._replace(calls=[values]), only_unproven)
+                    callee.check(sample._replace(calls=calls), only_unproven)
             arguments = []
 
     def _compare(self, batch: list[Region], traces: dict[Kernels, Trace], sample: Sample) -> None:
@@ -150,6 +152,8 @@ class RegionCheck:
         is_repeatable = precision is tolerance.EXACT and kernels is Kernels.BUILTIN
         if is_repeatable and tolerance.rounds_alike(region.old_ops, region.new_ops):
             precision = precision._replace(noise=0)
+        if self._may_hide_two_faults(region):
+            precision = precision._replace(noise=0)
         if not progress.is_weak:
             progress.is_weak, progress.reason = True, _WEAK
         # Kernels do not agree on what becomes of a NaN.
@@ -158,7 +162,7 @@ class RegionCheck:
         case = Case(region.targets, calls, results, kernels, precision, [t.calls for t in others])
         case.steady = steady_layers(region) if kernels is Kernels.BUILTIN else ()
         if blame.effect is Effect.LOSSY:
-            problems = case.misshapen()
+            problems = case.broken()
             for change in case.changes() if is_real else ():
                 self._context.record_loss(blame.lossy, change)
         else:
@@ -175,6 +179,12 @@ class RegionCheck:
             is_telling = (tolerance.is_telling(call[link.old], link.old, faint) for call in calls)
             if link.old in self._from_shapes or any(is_telling):
                 progress.unproven.discard(link)
+
+    def _may_hide_two_faults(self, region: Region) -> bool:
+        """Two look like a misused name, and all the layers between them would excuse a lot."""
+        made = (tensor for op in region.new_ops for tensor in op.outputs)
+        layers = sum(bool(spec_of(op).weights) for op in region.new_ops)
+        return layers > 1 and not self._context.misnamed.isdisjoint(made)
 
     def _fail(self, region: Region, links: list[Link], problem: str) -> None:
         for link in links:
@@ -194,15 +204,3 @@ def _batches(regions: list[Region]) -> Iterator[list[Region]]:
         batch.append(region)
         size += needed
     yield batch
-
-
-def _arguments(op: Op, callee: Matching, values: Values) -> Values:
-    """What a call passes. A loop's state often starts as zeros, so its last state is taken."""
-    parameters = callee.pair.old.inputs
-    operands = op.inputs[len(op.inputs) - len(parameters) :]
-    given = {p: values[t] for p, t in zip(parameters, operands, strict=False) if t in values}
-    for parameter, last in zip(parameters, op.outputs, strict=False):
-        is_state = op.kind is Kind.WHILE and tolerance.is_real(last) and has_values(last)
-        if is_state and last in values and values[last].shape == np.shape(given.get(parameter, ())):
-            given[parameter] = values[last]
-    return given

@@ -50,6 +50,7 @@ def find_regions(matching: Matching) -> list[Region]:
         roots[_STATE] = [*state]
         targets |= {anchors[t]: None for op in state for t in op.outputs if t in anchors}
         unchanged.difference_update(state)
+    roots |= {f"effect {index}": [op] for index, op in enumerate(matching.lone_effects)}
     for link in targets:
         is_read = anchors.get(link.new, link) != link
         is_old_read = link.old in old_anchors and link.old.producer in unchanged

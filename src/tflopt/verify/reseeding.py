@@ -19,6 +19,10 @@ from tflopt.verify.samples import Sample, Style, seeded
 from tflopt.verify.tolerance import is_real
 from tflopt.verify.trace import Trace, Tracer
 
+_LARGEST = 1e9
+_EXPLOSIVE = (Kind.EXP, Kind.LOG, Kind.POW, Kind.REDUCE_PROD)
+"""Around these, wide values leave float32's range, and the original is the one that is wrong."""
+
 Round = tuple[list[Region], list[Values]]
 """Regions, and the values of all that the original's side of them reads and makes."""
 
@@ -32,23 +36,30 @@ class Reseeder(NamedTuple):
     sample: Sample
 
     def wide(self, regions: list[Region], graph: Graph) -> Iterator[Round]:
-        """The layers before the regions give wide values, as they may on some input.
+        """The layers and the state before the regions give wide values, as they may in use.
 
         The operators in between run, so whatever they guarantee still holds.
         """
-        context, real = self.context, self.trace.calls[0]
-        sample = self.sample._replace(style=Style.WIDE)
-        layers = list(filter(_is_layer, graph.ops)) if sample.is_first else []
-        for group in _independent_groups(filter(_reads_freely, regions)) if layers else ():
-            inside = {op for region in group for op in region.old_ops}
-            skipped = {op: "" for op in layers if op not in inside} | self.trace.skipped
-            tracer = Tracer(context.runner, graph, context.before.format, skipped)
+        context, sample = self.context, self.sample._replace(style=Style.WIDE)
+        sources = set(filter(_gives_any_value, graph.ops)) if sample.is_widened else set()
+        for group in _independent_groups(filter(_takes_any_values, regions)) if sources else ():
+            made_up = sources.difference(op for region in group for op in region.old_ops)
+            tracer = Tracer(
+                context.runner, graph, context.before.format, self.trace.skipped, made_up
+            )
             try:
                 calls = tracer.trace(_traced(group), sample, self.kernels).calls
             except RunError:
                 continue
-            alike = {t for t, wide in calls[0].items() if real.get(t, wide).shape == wide.shape}
-            yield [region for region in group if alike.issuperset(region.traced)], calls
+            yield [region for region in group if self._is_plausible(region, calls[0])], calls
+
+    def _is_plausible(self, region: Region, wide: Values) -> bool:
+        """Whether the values have their real shapes, and are far from overflowing."""
+        real = self.trace.calls[0]
+        if not all(t in wide and wide[t].shape == real[t].shape for t in region.traced):
+            return False
+        floats = (wide[tensor] for tensor in region.old_reads if tensor.dtype.is_float)
+        return all(float(np.abs(values).max(initial=0)) < _LARGEST for values in floats)
 
     def arbitrary(self, regions: list[Region]) -> Iterator[Round]:
         """Seeded values at the regions' own inputs, but for indices. They may never occur."""
@@ -86,14 +97,17 @@ def _independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
     return [members for members, _, _ in groups]
 
 
-def _reads_freely(region: Region) -> bool:
+def _takes_any_values(region: Region) -> bool:
     """Whether it is still right if a layer's result does not follow from that layer's input.
 
-    It is not if one side reads the result and the other the input, as after merging twin layers.
+    It is not if a layer went because another gives the same. Then only one side reads that other
+    result, or both read it beside its input.
     """
     old = {_unmoved(tensor) for tensor in region.old_reads}
     new = {_unmoved(link.old) for link in region.reads.values()}
-    return old == new and (len(old) == 1 or not any(map(_is_layer, region.old_ops)))
+    lost_layers = sum(map(_is_layer, region.old_ops)) - sum(map(_is_layer, region.new_ops))
+    is_tame = not any(op.kind in _EXPLOSIVE and op.output.dtype.is_float for op in region.old_ops)
+    return is_tame and old == new and (len(old) == 1 or lost_layers <= 0)
 
 
 def _traced(regions: list[Region]) -> dict[Tensor, None]:
@@ -102,6 +116,10 @@ def _traced(regions: list[Region]) -> dict[Tensor, None]:
 
 def _made(regions: list[Region]) -> set[Tensor]:
     return {tensor for region in regions for op in region.old_ops for tensor in op.outputs}
+
+
+def _gives_any_value(op: Op) -> bool:
+    return _is_layer(op) or (op.kind is Kind.READ_VARIABLE and is_real(op.output))
 
 
 def _is_layer(op: Op) -> bool:

@@ -1,24 +1,23 @@
 """The inputs on which two models are compared: seeded ones, or the user's own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from math import prod
-from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 
-from tflopt.errors import InputError
-from tflopt.ir import Array, Dim, DType, Kind, Model, Symbol, Tensor, dims
+from tflopt.ir import Array, DType, Kind, Op, Symbol, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.runtime.child import RunError
 from tflopt.runtime.litert import Kernels
-from tflopt.verify.interface import GraphPair, describe
+from tflopt.verify.interface import GraphPair
 from tflopt.verify.links import Link, has_values
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
 
 STATEFUL_CALLS = 3
+
+_WIDEST = 100
 
 
 class Style(Enum):
@@ -27,7 +26,7 @@ class Style(Enum):
     PIXELS = auto()
     SMALL = auto()
     WIDE = auto()
-    """Enough to reach the clamps at 6."""
+    """Floats that reach the clamps at 6, and integers beyond 0 and 1."""
 
 
 _DEVIATIONS = {Style.SIGNED: 1, Style.SMALL: 0.02, Style.WIDE: 5}
@@ -57,23 +56,19 @@ class Sample(NamedTuple):
     """Values for the original's inputs, for one call after another."""
     sizes: Sizes = Sizes()
     style: Style = Style.SIGNED
-    is_first: bool = False
-    """The first seeded sample also gets values that are made up inside the graph."""
+    is_widened: bool = False
+    """Whether the regions also get wide values that are made up inside the graph."""
     kernels: tuple[Kernels, ...] = tuple(Kernels)
 
 
 def seeded(tensor: Tensor, shape: Sequence[int], style: Style, rng: np.random.Generator) -> Array:
     dtype = tensor.dtype
     if dtype is DType.STRING:
-        return np.full(shape, b"some text")
+        return np.char.add(b"text ", rng.integers(100, size=shape).astype(bytes))
     if dtype.is_integer and tensor.quant:
         return np.asarray(rng.integers(*_steps(tensor, style), shape, dtype.numpy, endpoint=True))
     if dtype.is_integer or dtype is DType.BOOL:
-        is_image = dtype.bits == 8 and dtype.is_integer and tensor.rank > 2
-        high = min(dtype.limits[1], 255) if is_image else _highest_index(tensor)
-        low = min(1, high) if style is Style.UNIT else 0
-        high = 0 if style is Style.SMALL else high
-        return np.asarray(rng.integers(low, high, shape, dtype.numpy, endpoint=True))
+        return np.asarray(rng.integers(*integer_range(tensor, style), shape, dtype.numpy, True))
     if style in _DEVIATIONS:
         values = rng.standard_normal(shape, np.float32) * _DEVIATIONS[style]
     else:
@@ -81,17 +76,20 @@ def seeded(tensor: Tensor, shape: Sequence[int], style: Style, rng: np.random.Ge
     return np.asarray(values, dtype.numpy)
 
 
-def seeded_sample(pair: GraphPair, sizes: Sizes, style: Style) -> Sample:
+def seeded_sample(
+    pair: GraphPair, sizes: Sizes, style: Style, only_integers: bool = False
+) -> Sample:
     """Draws what the candidate takes, because its inputs may be coarser or have fixed sizes."""
     require_room(pair.new.inputs, sizes)
     rng = np.random.default_rng(style.value)
     calls = []
-    for _ in range(_call_count(pair)):
+    for _ in range(call_count(pair)):
         values = {}
         for link in pair.inputs:
             old, new = link.old, link.new
             source = old if old.quant and not new.quant else new
-            value = seeded(source, sizes.shape_of(new), style, rng)
+            own_style = Style.SIGNED if only_integers and source.dtype.is_float else style
+            value = seeded(source, sizes.shape_of(new), own_style, rng)
             values[old] = Link(old, source, link.views).to_old(value)
         calls.append(values)
     return Sample(calls, sizes, style)
@@ -107,56 +105,7 @@ def require_room(tensors: Sequence[Tensor], sizes: Sizes) -> None:
         raise RunError(f"its inputs are over the limit of {MOST_VALUE_BYTES >> 20} MiB")
 
 
-def read_inputs(path: Path, model: Model) -> dict[Tensor, Array]:
-    """Arrays are named after input tensors, or after a signature's inputs."""
-    try:
-        with np.load(path) as archive:
-            arrays = dict(archive)
-    except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
-        reason = getattr(error, "strerror", "it is not what numpy.savez writes for plain arrays")
-        raise InputError(f"cannot read {path} as an .npz file: {reason}") from error
-    names = model.named("inputs")
-    known = dict.fromkeys(name for name, _ in names)
-    if unknown := [name for name in arrays if name not in known]:
-        raise InputError(f"{path}: there is no input '{unknown[0]}'; there are {', '.join(known)}")
-    return {tensor: _fitted(arrays[name], tensor, path) for name, tensor in names if name in arrays}
-
-
-def given_samples(pair: GraphPair, given: Mapping[Tensor, Array]) -> Iterator[Sample]:
-    """Inputs that the user left out are seeded. A stateful model takes samples as its calls."""
-    own = {tensor: given[tensor] for tensor in pair.old.inputs if tensor in given}
-    if not own:
-        return
-    rest = seeded_sample(pair, Sizes(), Style.SIGNED).calls[0]
-    links = {link.old: link for link in pair.inputs}
-    calls = []
-    for index in range(max(_call_count(pair), *map(len, own.values()))):
-        values = {t: np.asarray(stack[index % len(stack)]) for t, stack in own.items()}
-        # Both models must see the same values, although the candidate's input may be coarser.
-        coarse = {t: links[t].to_old(links[t].to_new(v)) for t, v in values.items()}
-        calls.append(rest | coarse)
-    yield from [Sample(calls)] if _call_count(pair) > 1 else (Sample([call]) for call in calls)
-
-
-def _fitted(array: Array, tensor: Tensor, path: Path) -> Array:
-    """A stack of samples in the input's own type."""
-    stack = array if array.ndim > tensor.rank and tensor.ranked else array[None]
-    sizes = zip(dims.signature(tensor.shape), stack.shape[1:], strict=False)
-    fits = stack.ndim == tensor.rank + 1 and all(want in (-1, size) for want, size in sizes)
-    kinds = "SU" if tensor.dtype is DType.STRING else "biu" + "f" * _takes_reals(tensor)
-    if (tensor.ranked and not fits) or not len(stack) or array.dtype.kind not in kinds:
-        found = f"{array.dtype}{list(array.shape)}"
-        raise InputError(f"{path}: '{tensor.name}' takes {describe(tensor)}, and not {found}")
-    if tensor.quant and array.dtype.kind == "f":
-        return tensor.quant.quantize(stack, tensor.dtype)
-    return stack.astype(tensor.dtype.numpy) if tensor.dtype.numpy else stack
-
-
-def _takes_reals(tensor: Tensor) -> bool:
-    return tensor.dtype.is_float or tensor.quant is not None
-
-
-def _call_count(pair: GraphPair) -> int:
+def call_count(pair: GraphPair) -> int:
     return STATEFUL_CALLS if any(op.pinned for op in pair.old.ops) else 1
 
 
@@ -169,17 +118,44 @@ def _steps(tensor: Tensor, style: Style) -> tuple[int, int]:
     return zero if is_positive else max(low, zero - reach), min(high, zero + reach)
 
 
-def _highest_index(tensor: Tensor) -> int:
-    """The last row of the smallest table that it indexes, or else 1."""
-    rows: list[Dim] = []
-    aliases = [tensor]
+def integer_range(tensor: Tensor, style: Style) -> tuple[int, int]:
+    """Indices span the smallest table that they index. Others are 0 or 1, as masks and counts."""
+    least, most = (0, 1) if tensor.dtype is DType.BOOL else tensor.dtype.limits
+    if tensor.dtype.bits == 8 and tensor.dtype.is_integer and tensor.rank > 2:
+        low, high = 0, 255  # An image.
+    else:
+        uses = list(_integer_uses(tensor, through_arithmetic=style is Style.WIDE))
+        rows = [count for op, index in uses for count in _rows_indexed(op, index)]
+        is_data = not any(_steers(op, index) for op, index in uses)
+        is_wide = style is Style.WIDE and is_data
+        low, high = (-_WIDEST, _WIDEST) if is_wide else (0, max(min(rows, default=2) - 1, 0))
+    low = min(1, high) if style is Style.UNIT else low
+    return max(low, least), 0 if style is Style.SMALL else min(high, most)
+
+
+def _integer_uses(tensor: Tensor, through_arithmetic: bool) -> Iterator[tuple[Op, int]]:
+    """Each operator that reads it or an integer made from it, with the operand's position."""
+    aliases, seen = [tensor], {tensor}
     for alias in aliases:
         for op in alias.readers:
-            if op.kind is Kind.CAST or (spec_of(op).reshapes and op.input is alias):
-                aliases += op.outputs
-            elif op.kind is Kind.GATHER and op.optional(1) is alias:
-                rows += op.input.shape[op.options["axis"] :][:1]
-            elif op.kind is Kind.EMBEDDING_LOOKUP and op.input is alias:
-                rows += op.inputs[-1].shape[:1]
-    highest = min((dims.hint(count) - 1 for count in rows), default=1)
-    return max(0, min(highest, 1 if tensor.dtype is DType.BOOL else tensor.dtype.limits[1]))
+            yield from ((op, index) for index, t in enumerate(op.inputs) if t is alias)
+            is_alias = op.kind is Kind.CAST or (spec_of(op).reshapes and op.input is alias)
+            results = [t for t in op.outputs if t.dtype.is_integer and not t.quant]
+            if is_alias or (through_arithmetic and op.kind is not Kind.SHAPE):
+                aliases += [result for result in results if result not in seen]
+                seen.update(results)
+
+
+def _steers(op: Op, index: int) -> bool:
+    """Whether the operand is an index, a size or a count, where a wild value does harm."""
+    spec = spec_of(op)
+    is_understood = spec.elementwise or spec.copies or spec.reduces or op.kind is Kind.CAST
+    return not (is_understood and (spec.data is None or index in spec.data))
+
+
+def _rows_indexed(op: Op, index: int) -> tuple[int, ...]:
+    if op.kind is Kind.GATHER and index == 1:
+        return dims.hints(op.input.shape[op.options["axis"] :][:1])
+    if op.kind is Kind.EMBEDDING_LOOKUP and index == 0:
+        return dims.hints(op.inputs[-1].shape[:1])
+    return ()

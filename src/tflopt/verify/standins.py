@@ -13,6 +13,7 @@ from tflopt.rewrite.rules import Rule, Scope
 from tflopt.rewrite.session import Selected, Session, Settings
 from tflopt.runtime.child import Child
 from tflopt.targets import Limits, Target
+from tflopt.targets.in_place import premature_overwrites
 
 # A least-squares fit of atanh(erf(x)) / x in x^2, highest power first. It gives erf to 1.1e-7.
 _ERF_TERMS = (
@@ -36,8 +37,11 @@ def stand_in(model: Model, path: Path, child: Child) -> Path | Model:
 
 def repair(model: Model, child: Child) -> bool:
     """Gives an original the guards that its result has. Says whether it needed any."""
+    spoiled = [graph for graph in model.graphs if any(premature_overwrites(graph.ops))]
+    for graph in spoiled:
+        graph.remove_dead()  # An operator that nothing reads can overwrite too.
     guard(session := _session(model, child))
-    return bool(session.rewrites)
+    return bool(spoiled or session.rewrites)
 
 
 def _session(model: Model, child: Child) -> Session:

@@ -14,6 +14,10 @@ from tflopt.rewrite import Effect
 
 _SAMPLED = 4096
 _SMALLEST_NORMAL = 1e-30  # Some kernels flush what is near the end of float32's range.
+_FEW_VALUES = 16
+_NEARLY_INFINITE = 80
+_LARGEST = 1e38  # Twice this is still finite.
+_MASKED = -1e3
 _TOO_NOISY = 0.25
 
 
@@ -97,11 +101,13 @@ def is_drowned(response: Error, want: Array, tensor: Tensor) -> bool:
 
 
 def measure(want: Array, got: Array, tensor: Tensor) -> Error:
-    """Where the original has no finite value, anything is right."""
+    """Where the original has NaN, anything is right."""
     if want.shape != got.shape:
         return INFINITE
     if np.array_equal(want, got):
         return Error()
+    if want.dtype.kind == "f" and not _keeps_infinities(want, got):
+        return INFINITE
     if not is_real(tensor):
         share = float(np.sqrt(np.mean(want != got)))
         return Error(1, share, 0)
@@ -112,6 +118,8 @@ def measure(want: Array, got: Array, tensor: Tensor) -> Error:
         count = np.sqrt(difference.size or 1)
         along = np.abs(np.vdot(signal, difference)) / (np.linalg.norm(signal) or 1)
         largest, norm = np.abs(difference).max(initial=0), np.linalg.norm(difference)
+    if tensor.quant and largest <= 1 and np.unique(want).size <= _FEW_VALUES:
+        along = 0  # A few values may all round the same way, however often they are repeated.
     return Error(float(largest), float(norm / count), float(along / count))
 
 
@@ -131,7 +139,8 @@ def is_telling(values: Array, tensor: Tensor, limit: float = 0) -> bool:
     Quantized ones must also stand out from the `limit` on their error.
     """
     if not is_real(tensor):
-        return values.size <= 64 or bool(np.any(values != values.flat[0]))
+        few = 1 if tensor.dtype is DType.BOOL else 64
+        return values.size <= few or bool(np.any(values != values.flat[0]))
     if values.size == 0:
         return True
     if tensor.quant:
@@ -153,13 +162,19 @@ def is_real(tensor: Tensor) -> bool:
 
 def describe_error(error: Error, limit: Error, tensor: Tensor) -> str:
     if error == INFINITE:
-        return "it has another shape, or values that are not finite"
+        return "it has another shape, or is finite in other places"
     if not is_real(tensor):
-        return f"{100 * error.typical**2:.2g}% of its values are others"
+        return f"{100 * error.typical**2:.3g}% of its values are others"
     words = ("by up to", "typically by", "in scale, by")
     how, value, most = next(t for t in zip(words, error, limit, strict=True) if t[1] > t[2])
     unit, factor = (" steps", 1) if tensor.quant else ("%", 100)
     return f"{how} {value * factor:.3g}{unit}, where rounding explains {most * factor:.3g}{unit}"
+
+
+def _keeps_infinities(want: Array, got: Array) -> bool:
+    """A fused operator may be more exact: the logarithm of an underflow is only about -90."""
+    infinite = np.isinf(want)
+    return bool(np.all(got[infinite] * np.sign(want[infinite]) >= _NEARLY_INFINITE))
 
 
 def _normalized(want: Array, got: Array, tensor: Tensor) -> tuple[Array, Array]:
@@ -169,11 +184,17 @@ def _normalized(want: Array, got: Array, tensor: Tensor) -> tuple[Array, Array]:
     if not (finite := np.isfinite(want)).all():
         want, got = want[finite], got[finite]
     want = want.astype(np.result_type(want, np.float32), copy=False)
-    sizes = np.abs(want)
-    some = sizes[:: (sizes.size // _SAMPLED) | 1]
-    some = some[some > 0] if some.any() else sizes[sizes > 0]
-    sizes += max(float(np.median(some)), _SMALLEST_NORMAL) if some.size else 1
+    sizes = np.minimum(np.abs(want), _LARGEST)
+    sizes += _usual_size(want[:: (want.size // _SAMPLED) | 1]) or _usual_size(want) or 1
     return want / sizes, (got - want) / sizes
+
+
+def _usual_size(values: Array) -> float:
+    """The median, without zeros. Masks do not count, even where they are the majority."""
+    values = values[values != 0]
+    unmasked = values[values.real > _MASKED]
+    sizes = np.minimum(np.abs(unmasked if unmasked.size else values), _LARGEST)
+    return max(float(np.median(sizes)), _SMALLEST_NORMAL) if sizes.size else 0
 
 
 def _zero(tensor: Tensor) -> int:

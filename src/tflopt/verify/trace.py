@@ -1,7 +1,7 @@
 """Reads the original's own activations, around the operators that LiteRT cannot run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,9 +16,11 @@ from tflopt.verify.excerpt import Excerpt
 from tflopt.verify.links import has_values
 from tflopt.verify.matching import is_stateful
 from tflopt.verify.runner import Runner, Values
-from tflopt.verify.samples import Sample, require_room, seeded
+from tflopt.verify.samples import Sample, Sizes, Style, require_room, seeded
 
 _MOST_FAILURES = 8
+
+_Shapes = dict[Tensor, tuple[int, ...]]
 
 
 @dataclass
@@ -42,9 +44,17 @@ def foreign_ops(ops: Iterable[Op], runs_custom: bool, runs_loops: bool = True) -
 
 
 class Tracer:
-    def __init__(self, runner: Runner, graph: Graph, file_format: Format, skipped: dict[Op, str]):
+    def __init__(
+        self,
+        runner: Runner,
+        graph: Graph,
+        file_format: Format,
+        foreign: dict[Op, str],
+        made_up: Collection[Op] = (),
+    ) -> None:
+        """The results of `made_up` are seeded too, although those operators could run."""
         self._runner, self._graph, self._format = runner, graph, file_format
-        self._foreign = skipped
+        self._foreign, self._made_up = foreign, made_up
         self._excerpts: dict[tuple[object, ...], Excerpt] = {}
 
     def trace(self, wanted: Iterable[Tensor], sample: Sample, kernels: Kernels) -> Trace:
@@ -55,10 +65,12 @@ class Tracer:
             given = {*sample.calls[0], *seeds}
             results = [t for t in wanted if t not in given and t not in lost]
             state = [op for op in self._graph.ops if is_stateful(op) and op not in skipped]
+            state = [op for op in state if op not in self._made_up]
             excerpt = self._excerpt(results, given, state, skipped)
             needed = [t for t in dict.fromkeys([*excerpt.ports, *wanted]) if t in seeds]
             require_room(needed, sample.sizes)
-            calls = [c | self._seeds(needed, sample, i) for i, c in enumerate(sample.calls)]
+            shapes = self._shapes(needed, sample, kernels)
+            calls = [c | _seeds(shapes, sample.style, i) for i, c in enumerate(sample.calls)]
             try:
                 computed = self._runner.part(excerpt, self._format, kernels, calls)
             except RunError as error:
@@ -84,17 +96,27 @@ class Tracer:
         for op in self._graph.ops:
             if reasons := [lost[tensor] for tensor in op.inputs if tensor in lost]:
                 skipped.setdefault(op, reasons[0])
-            for tensor in op.outputs if op in skipped else ():
+            for tensor in op.outputs if op in skipped or op in self._made_up else ():
                 if tensor.ranked and has_values(tensor):
                     seeds.add(tensor)
-                else:
+                elif op in skipped:
                     lost[tensor] = skipped[op]
         return seeds, set(lost)
 
-    def _seeds(self, tensors: list[Tensor], sample: Sample, call: int) -> Values:
-        rng = np.random.default_rng((sample.style.value, call))
-        seeds = {t: seeded(t, sample.sizes.shape_of(t), sample.style, rng) for t in tensors}
-        return {tensor: _activated(tensor, values) for tensor, values in seeds.items()}
+    def _shapes(self, tensors: list[Tensor], sample: Sample, kernels: Kernels) -> _Shapes:
+        """Away from the placeholder sizes, only a run tells those of the made-up results."""
+        shapes = {tensor: sample.sizes.shape_of(tensor) for tensor in tensors}
+        dynamic = [t for t in tensors if t.producer in self._made_up and not t.is_static]
+        if dynamic and sample.sizes != Sizes():
+            plain = Tracer(self._runner, self._graph, self._format, self._foreign)
+            real = plain.trace(dynamic, sample, kernels).calls[0]
+            shapes |= {tensor: real[tensor].shape for tensor in dynamic if tensor in real}
+        return shapes
+
+
+def _seeds(shapes: _Shapes, style: Style, call: int) -> Values:
+    rng = np.random.default_rng((style.value, call))
+    return {t: _activated(t, seeded(t, shape, style, rng)) for t, shape in shapes.items()}
 
 
 def _activated(tensor: Tensor, values: Array) -> Array:
