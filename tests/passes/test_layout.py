@@ -170,3 +170,11 @@ def test_the_gpu_target_lowers_ranks(kind):
     model = m.model(m.reshape(y, (1, 2, 4, 12)))
     optimized(model, target="gpu")
     assert max(t.rank for t in loads(rewritten(model, target="gpu")).main.tensors) == 4
+
+
+def test_a_region_does_not_read_a_reshape_that_measures_it():
+    m = Sketch()
+    x = m.input((2, 4, 4))
+    y = m.reshape(m.add(x, x), (8, 4))
+    measured = m.op(Kind.RESHAPE, x, m.op(Kind.SHAPE, y))
+    optimized(m.model([m.op(Kind.TANH, y), measured]), "sink_reshape")

@@ -16,7 +16,11 @@ def rebuild_region(b: Builder, region: Region, values: Values) -> Mapping[Tensor
     touched = touched_values(region, values)
     rank = max(safe_rank(b), *(transposed_rank(value.moves) for value in touched))
     held: dict[Value, dict[View, Tensor]] = {
-        value: {value.views[t]: t for t in (*_still_read(value, region), value.root)}
+        value: {
+            value.views[t]: t
+            for t in (*_still_read(value, region), value.root)
+            if t not in value.late
+        }
         for value in touched
         if value.root.producer not in region
     }

@@ -25,6 +25,8 @@ class Value:
     views: dict[Tensor, View] = field(default_factory=dict)
     moves: list[Op] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
+    late: set[Tensor] = field(default_factory=set)
+    """Those that wait for a computed shape, which may come from the value's own readers."""
 
 
 class Values:
@@ -61,6 +63,8 @@ class Values:
                     value.views[op.output] = view
                     value.moves.append(op)
                     members.append(op.output)
+                    if tensor in value.late or not all(t.is_constant for t in op.operands[1:]):
+                        value.late.add(op.output)
                 else:
                     value.uses.append(Use(op, tensor, is_read=True))
                     others += op.outputs if step else ()
