@@ -23,6 +23,7 @@ from tflopt.ops.inference import infer_shapes
 from tflopt.options import Options
 from tflopt.passes.memory.packing import Packing
 from tflopt.passes.memory.plan import unplannable
+from tflopt.recipes import Sketch
 from tflopt.runtime.child import Child, RunError
 from tflopt.targets import TARGETS, Limits
 from tflopt.targets.arena import PLAN, Demand, encode_plan
@@ -53,8 +54,10 @@ class Trial(NamedTuple):
         if session.interface_changes and not self._is_valid(after, case.seed):
             return Outcome("invalid")  # The model holds only at another batch size.
         if refusals := TARGETS[self.device](_inferred(after), Limits()).refusals():
-            # A named pass overrides the target's caution.
-            if not options.passes and not self.fault(before, case.seed):
+            # A named pass overrides the target's caution, and so does meeting a limit.
+            limits = options.settings.limits
+            is_forced = options.passes or any(map(limits.refusal, loads(before).ops))
+            if not is_forced and not self.fault(before, case.seed):
                 fault = self.fault(after, case.seed)
                 assert not fault, f"lost, as {refusals[0].reason}: {fault}"
             return Outcome("refused", session.rewrites)
@@ -82,16 +85,13 @@ class Trial(NamedTuple):
 
         That counts only if the device gives the same outputs while it shows those operands.
         """
+        shown = self._run(_showing_all(content), values)
         model = _inferred(content)
-        graph, model.signatures, model.metadata = model.main, [], []
-        made = [t for op in graph.ops for t in op.outputs if not t.is_constant]
-        for tensor in made:
-            tensor.forget_stored_shape()
-        graph.set_interface(graph.inputs, dict.fromkeys([*graph.outputs, *made]))
-        shown = self._run(dumps(model, Format.TFLITE), values)
-        seen = dict(zip(graph.outputs, shown.outputs or (), strict=False))
+        graph, made = model.main, _unbound_results(model)
         if not shown.runs or _error(graph.outputs, [[array] for array in outputs], shown.outputs):
             return error
+        copies = zip(made, shown.outputs[len(outputs) :], strict=True)
+        seen = {tensor: array.reshape(dims.hints(tensor.shape)) for tensor, array in copies}
         seen |= zip(graph.inputs, values, strict=True)
         ops = dict.fromkeys(tensor.producer for tensor in made)
         masks = [_excused(tensor.producer, seen) for tensor in made]
@@ -158,6 +158,28 @@ def _inputs(model, seed):
     """A device runs dynamic axes at their stored sizes."""
     pairs = zip(model.main.inputs, draw_inputs(model, seed), strict=True)
     return [np.array(value[tuple(map(slice, dims.hints(t.shape)))]) for t, value in pairs]
+
+
+def _unbound_results(model):
+    """Every computed tensor, free to join the interface."""
+    model.signatures, model.metadata = [], []
+    made = [t for op in model.main.ops for t in op.outputs if not t.is_constant]
+    for tensor in made:
+        tensor.forget_stored_shape()
+    return made
+
+
+def _showing_all(content):
+    """With a copy of each result as a further output.
+
+    The GPU rounds a tie one way in an output, and another way for the operators that read it.
+    """
+    model, m = _inferred(content), Sketch()
+    copies = [m.copy(t, dims.hints(t.shape) or (1,)) for t in _unbound_results(model)]
+    for op in m.staged:
+        model.main.add(replace(op, position=sys.maxsize))
+    model.main.set_interface(model.main.inputs, [*model.main.outputs, *copies])
+    return dumps(model, Format.TFLITE)
 
 
 def _excused(op, values):

@@ -69,6 +69,8 @@ def is_taken(device, content):
 
 def probes_for(type_name):
     forms = {name: build for name, build in FORMS.items() if name[-5:] not in ("rank5", "rank6")}
+    # Only a base that cannot be negative is safe on the GPU.
+    forms[K.POW] = lambda m: m.one(K.POW, m.one(K.ABS, m.x()), m.x())
     return OPERATORS | {"float32": forms, "int8": QUANTIZED_FORMS}.get(type_name, {})
 
 

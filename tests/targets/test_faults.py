@@ -82,6 +82,12 @@ GPU_FAULTS = {
     "int8 odd_arg_max": lambda m: arg_max(m, m.x(100, 3)),
     "single_base": lambda m: m.one(K.POW, 2.0, m.x()),
     "whole_exponent": lambda m: m.one(K.POW, m.x(), 4.0),
+    "high_exponents": lambda m: m.one(K.POW, m.x(), np.float32([1, 2, 17, 18])),
+    "computed_exponent": lambda m: m.one(K.POW, m.x(), m.op(K.CEIL, m.op(K.ABS, m.x()))),
+    "computed_deconvolution_bias": lambda m: m.one(
+        K.TRANSPOSE_CONV, IMAGE, m.c(4, 3, 3, 4), m.x(), m.x(4), padding="SAME"
+    ),
+    "int32 clamped_sum": lambda m: m.one(K.ADD, m.x(), m.x(), activation="RELU6"),
     "int32 constant_first": lambda m: m.one(K.SUB, m.c(*IMAGE), m.x()),
     "int32 constant_compared": lambda m: m.one(K.LESS, m.c(*IMAGE), m.x()),
     "int32 constant_of_rank_2": lambda m: m.one(K.ADD, m.x(), m.c(6, 4)),

@@ -143,6 +143,7 @@ _REFUSED = Bans(
     Ban("SLICE STRIDED_SLICE SPLIT_V", "its bounds are computed", computed(1, 2, 3)),
     Ban("SPLIT TRANSPOSE_CONV", "its first operand is computed", computed(0)),
     Ban(f"{_LAYERS} PADV2", "its third operand is computed", computed(2)),
+    Ban("TRANSPOSE_CONV", "its bias is computed", computed(3)),
     Ban(f"{_LAYERS} BATCH_MATMUL SLICE", "its data is constant", lambda op: op.input.is_constant),
     Ban(
         f"{PADS} {_REDUCTIONS} GATHER SLICE STRIDED_SLICE", "it has INT64 indices", wide_operand(1)

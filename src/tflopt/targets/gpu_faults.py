@@ -124,8 +124,12 @@ def _reads_spare_channels(op: Op) -> bool:
 
 
 def _has_whole_exponent(op: Op) -> bool:
-    exponent = op.inputs[1].scalar
-    return exponent is not None and exponent % 1 == 0 and exponent not in (2, 3)
+    """Whether it may have one for a negative base. Only squares and cubes are multiplied out."""
+    base, exponent = (tensor.constant for tensor in op.inputs)
+    if (base.real >= 0).all() if base else op.input.made_by(Kind.ABS, Kind.EXP, Kind.RELU):
+        return False
+    is_multiplied = op.inputs[1].elements == 1 and op.inputs[1].scalar in (2, 3)
+    return not exponent or (not is_multiplied and bool((exponent.real % 1 == 0).any()))
 
 
 def _has_odd_rows(op: Op) -> bool:
@@ -166,6 +170,11 @@ FAULTS = (
     Ban("LEAKY_RELU", "its slope must be 0 to 1", lambda op: not 0 <= op.options["alpha"] <= 1),
     Ban("TOPK_V2", "rows are read in fours", _has_odd_rows),
     Ban(PADS, "the wrong axes are padded", _misplaces_padding),
+    Ban(
+        "ADD SUB MUL DIV",
+        "plain integers are clamped wrongly",
+        lambda op: op.activation != "NONE" and _is_plain_integer(op),
+    ),
     Ban("PAD", "plain integers are padded wrongly", _is_plain_integer),
     Ban("FULLY_CONNECTED", "its input is not flattened first", _flattens),
     Ban("SOFTMAX", "a vector is taken for a batch", lambda op: op.input.rank < 2),

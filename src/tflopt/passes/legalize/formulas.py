@@ -117,6 +117,19 @@ def power_by_exponential(op: Op, b: Builder) -> Tensor | None:
     return b.reshape(b.op(Kind.EXP, b.mul(op.inputs[1], log(base))), op.output.shape)
 
 
+@formula(Kind.POW)
+def power_of_magnitude(op: Op, b: Builder) -> Tensor | None:
+    """A negative base has a whole exponent, and an odd one keeps its sign."""
+    x, exponent = op.inputs
+    if x.is_constant:
+        return None
+    constant = exponent.constant
+    is_odd = constant.real % 2 if constant else b.binary(Kind.FLOOR_MOD, exponent, 2)
+    is_negative = b.op(Kind.CAST, b.binary(Kind.LESS, x, 0), like=x)
+    sign = b.add(b.mul(b.mul(is_negative, is_odd), -2), 1)
+    return b.mul(b.clone(op, b.op(Kind.ABS, x), exponent), sign)
+
+
 @formula(Kind.ELU)
 def elu_by_parts(op: Op, b: Builder) -> Tensor:
     below = b.sub(b.op(Kind.EXP, b.binary(Kind.MINIMUM, op.input, 0)), 1)

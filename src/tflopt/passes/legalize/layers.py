@@ -20,13 +20,15 @@ def _rows_of(op: Op) -> tuple[dims.Dim, dims.Dim]:
     return dims.element_count(op.input.shape) // depth, depth
 
 
-@lowering(Kind.FULLY_CONNECTED, fused=True)
+@lowering((Kind.FULLY_CONNECTED, Kind.TRANSPOSE_CONV), fused=True)
 def add_bias_last(op: Op, b: Builder) -> Tensor | None:
     """For kernels that take a bias only if it and the weights are constant."""
-    bias = op.optional(2)
+    is_dense = op.kind is Kind.FULLY_CONNECTED
+    bias = op.optional(2 if is_dense else 3)
     if not bias or (bias.is_constant and op.inputs[1].is_constant) or op.output.quant:
         return None
-    product = b.clone(op, *op.inputs[:2], None, activation="NONE")
+    operands = (*op.inputs[:2], ABSENT) if is_dense else op.inputs[:3]
+    product = b.clone(op, *operands, activation="NONE")
     return b.add(product, bias, activation=op.activation)
 
 
