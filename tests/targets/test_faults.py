@@ -103,6 +103,10 @@ GPU_FAULTS = {
     "shown_then_shifted": shown(conv, lambda m, y: m.add(y, 1)),
     "shown_scale": shown(lambda m: m.mul(m.x(), m.c(4)), valid_conv),
     "shown_shift": shown(lambda m: m.add(m.x(), m.c(4)), valid_conv),
+    "shown_between": shown(lambda m: m.mul(conv(m), m.c(4)), lambda m, y: m.add(y, m.c(4))),
+    "shown_before_shift": shown(
+        lambda m: m.mul(m.x(), 2), lambda m, y: valid_conv(m, m.add(y, m.c(4)))
+    ),
     "shown_padding": shown(lambda m: m.pad(m.x(), BORDER), valid_conv),
     "shown_sum": shown(lambda m: m.add(m.x(), m.x()), lambda m, y: m.reduce(K.MEAN, y, [3])),
     "largest_sum": lambda m: m.reduce(K.REDUCE_MAX, m.add(m.x(), m.x()), [1]),
@@ -128,6 +132,7 @@ GPU_HARMLESS = {
     "shown_and_read_twice": lambda m: [(y := conv(m)), m.mul(y, 2), m.op(K.TANH, y)],
     "shown_shift": shown(lambda m: m.add(m.x(), m.c(4)), lambda m, y: m.conv(y, 4, padding="SAME")),
     "largest_broadcast_sum": lambda m: m.reduce(K.REDUCE_MAX, m.add(m.x(), m.x(1, 1, 1, 4)), [1]),
+    "filled_then_scaled": lambda m: valid_conv(m, m.mul(m.op(K.PADV2, m.x(), BORDER, -3.0), 2)),
     "padded_rectified": lambda m: pool(m, K.MAX_POOL_2D, m.pad(m.op(K.RELU, m.x()), BORDER)),
     "padded_then_added": lambda m: m.add(m.pad(m.x(), MORE_CHANNELS), m.x(1, 4, 6, 8)),
     "divided_by_one_channel": lambda m: m.conv(m.op(K.DIV, m.x(*RGB), m.x(1, 4, 6, 1)), 4),

@@ -54,15 +54,26 @@ def _is_convolution(op: Op) -> bool:
     return as_image(op.input.shape)[1:3] != (1, 1) if is_dense else op.kind is Kind.CONV_2D
 
 
+def _with_arithmetic(op: Op, kinds: str = "MUL ADD") -> list[Op]:
+    """`op`, and the arithmetic before it that a layer can absorb, one operator after another."""
+    chain = [op]
+    for link in chain:
+        chain += filter(_is_per_channel, _firsts(link, kinds))
+    return chain
+
+
 def _overwrites_layer(op: Op) -> bool:
-    layers = _firsts(op, _LAYERS)
-    return any(o.output.is_output and _has_fixed_weights(o) for o in layers) and _is_per_channel(op)
+    if not (
+        any(o.output.is_output for o in _firsts(op, f"{_LAYERS} MUL ADD")) and _is_per_channel(op)
+    ):
+        return False
+    return any(map(_has_fixed_weights, _firsts(_with_arithmetic(op)[-1], _LAYERS)))
 
 
 def _absorbs_arithmetic(op: Op) -> bool:
     is_padded = op.options.get("padding") == "SAME" and op.inputs[1].shape[1:3] != (1, 1)
-    firsts = _firsts(op, "MUL ADD" if _is_convolution(op) and not is_padded else "MUL")
-    return any(o.output.is_output and _is_per_channel(o) for o in firsts) and _has_fixed_weights(op)
+    chain = _with_arithmetic(op, "MUL ADD" if _is_convolution(op) and not is_padded else "MUL")
+    return any(link.output.is_output for link in chain[1:]) and _has_fixed_weights(op)
 
 
 def _absorbs_sum(op: Op) -> bool:
