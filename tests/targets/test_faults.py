@@ -214,6 +214,11 @@ def misstated(model):
     output.stored = {"shape": np.int32([1, 2, 6, 4])}
 
 
+def padded_too_little(model):
+    stored = {"shape": [1, 2, 8, 4], "shape_signature": [1, -1, 8, 4]}
+    model.main.outputs[0].stored = {name: np.int32(sizes) for name, sizes in stored.items()}
+
+
 def nameless(model):
     model.signatures = []
     for tensor in model.main.outputs:
@@ -224,6 +229,9 @@ MISSTATED = [
     pytest.param("micro", conv, misstated, marks=needs_micro),
     pytest.param("gpu", lambda m: shown(conv, valid_conv)(m)[::-1], nameless, marks=needs_gpu),
     pytest.param("gpu", lambda m: [(x := m.x()), valid_conv(m, x)], id, marks=needs_gpu),
+    pytest.param(
+        "micro", lambda m: m.pad(m.x(1, -1, 6, 4), BORDER), padded_too_little, marks=needs_micro
+    ),
     pytest.param("micro", short_lstm, id, marks=needs_micro),
     pytest.param(
         "micro",

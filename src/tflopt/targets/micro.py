@@ -1,6 +1,6 @@
 """TensorFlow Lite Micro, with all of its reference kernels."""
 
-from tflopt.ir import DType, Op, Tensor
+from tflopt.ir import DType, Op, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.ops.operands import known_values
 from tflopt.targets.device import Device
@@ -67,12 +67,7 @@ def _has_computed_size(op: Op) -> bool:
 
 def _is_stale(tensor: Tensor) -> bool:
     stated = tensor.stored.get("shape")
-    if stated is None or not tensor.ranked:
-        return False
-    sizes = zip(stated.tolist(), tensor.shape, strict=False)
-    return len(stated) != tensor.rank or any(
-        isinstance(new, int) and old != new for old, new in sizes
-    )
+    return stated is not None and tensor.ranked and tuple(stated) != dims.hints(tensor.shape)
 
 
 _REFUSED = Bans(
@@ -113,6 +108,7 @@ _REFUSED = Bans(
         "it does not list 24 operands",
         lambda op: len(op.inputs) != 24,
     ),
+    Ban("RESHAPE", "it changes the type", lambda op: op.input.dtype is not op.output.dtype),
     Ban("QUANTIZE", "UINT8 converts only to and from INT8", _odd_conversion),
     Ban(
         "STRIDED_SLICE",
