@@ -12,7 +12,7 @@ from fuzz.running import amplitude, as_changed, as_originally, draw_inputs, mean
 from tflopt.errors import InputError, UsageError
 from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format
-from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.pipeline import rewrite
 from tflopt.rewrite import Effect
 from tflopt.runtime.child import RunError
@@ -93,11 +93,6 @@ def _interface(model):
     return [(t.name, t.dtype, t.quant) for t in model.main.inputs + model.main.outputs]
 
 
-def _is_hybrid(op):
-    weights = spec_of(op).weights
-    return weights and op.inputs[weights.filter].quant and op.output.dtype.is_float
-
-
 def _compare(model, output, wanted, got, rewrites, input_size=1):
     """Where the two sets of kernels disagree about the original, either may be matched.
 
@@ -110,7 +105,7 @@ def _compare(model, output, wanted, got, rewrites, input_size=1):
     if output.quant or output.dtype.is_float:
         relative = HALF if any(t.dtype is DType.FLOAT16 for t in tensors) else ROUNDED
         # A dynamic-range layer rounds its input to 8 bits at run time.
-        relative = HYBRID if any(map(_is_hybrid, model.ops)) else relative
+        relative = HYBRID if any(map(is_hybrid, model.ops)) else relative
         allowed = (relative if roundings else EXACT) * np.abs(wanted[0]).max(initial=input_size)
         # Each quantized operator that is merged or moved to another kernel may shift one step.
         step = 1 if output.quant else max(steps, default=0)

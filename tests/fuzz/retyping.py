@@ -7,6 +7,7 @@ from networkx.utils import UnionFind
 
 from tflopt.ir import Constant, DType, Kind, Quant, Tensor
 from tflopt.ops import spec_of
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.recipes import Sketch
 
@@ -53,6 +54,15 @@ def as_dynamic_range(graph, rng):
         axes = (axis,) if op.kind is Kind.DEPTHWISE_CONV_2D else (axis, None)
         stepped = Sketch().quantized(weights.constant.real, rng.choice(axes))
         _retype(weights, DType.INT8, stepped.quant, stepped.stored)
+
+
+def with_float_weights(model):
+    """What its dynamic-range layers compute, without rounding their inputs."""
+    for op in filter(is_hybrid, model.ops):
+        weights = op.inputs[spec_of(op).weights.filter]
+        if weights.is_literal and weights.constant:
+            _retype(weights, DType.FLOAT32, None, weights.constant.real)
+    return model
 
 
 def as_int8(graph, rng):

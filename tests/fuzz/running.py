@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fuzz.retyping import with_float_weights
 from support.reference import run_reference
 from tflopt.formats import dumps, loads
 from tflopt.ir import DType, Format, Kind, dims
 from tflopt.ir.perms import invert
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.passes.circle.expand import EXPANDABLE
 from tflopt.runtime.child import Child, RunError
 from tflopt.runtime.litert import Call, Kernels, run
@@ -55,7 +57,17 @@ def _is_index(tensor):
 
 
 def meaning(content, model, values, child):
-    """Like `results`, but right where LiteRT overwrites a tensor or XNNPACK forgets axes."""
+    """Like `results`, with those that a dynamic-range model gives in float as one more answer."""
+    outputs = _despite_faults(content, model, values, child)
+    if any(map(is_hybrid, model.ops)):
+        exact = with_float_weights(loads(content))
+        more = _despite_faults(dumps(exact, exact.format), exact, values, child)
+        return [[*arrays, others[-1]] for arrays, others in zip(outputs, more, strict=True)]
+    return outputs
+
+
+def _despite_faults(content, model, values, child):
+    """Right where LiteRT overwrites a tensor or XNNPACK forgets axes."""
     if any(premature_overwrites(model.main.ops)):
         return child.spare.call(_by_operator, content, values)
     outputs = results(content, model, values, child)

@@ -92,3 +92,10 @@ def test_dead_code_may_be_what_spoils_the_original(tmp_path):
     source = saved(m.model(m.op(Kind.ABS, m.op(Kind.NEG, shared))), tmp_path / "in")
     verdict = optimize_file(source, tmp_path / "out", Options()).verdict
     assert (verdict.status, verdict.outputs) == ("verified", 1)
+
+
+def test_dead_code_needs_no_axes(tmp_path):
+    m = Sketch()
+    raised(m, (4, 3))
+    source = saved(m.model(m.op(Kind.TANH, m.input((8,)))), tmp_path / "in")
+    assert optimize_file(source, tmp_path / "out", Options()).after.op_counts == {"TANH": 1}

@@ -57,7 +57,8 @@ def _raised_by_one_element(graph: Graph) -> Iterator[Op]:
         if spec_of(op).elementwise and len(op.operands) == 2 and op.is_plain:
             x, other = sorted(op.operands, key=lambda tensor: tensor.rank)
             is_single = other.is_constant and other.elements == 1
-            if is_single and x.rank < other.rank and not x.is_constant:
+            is_used = op.output.is_output or op.output.readers
+            if is_single and x.rank < other.rank and not x.is_constant and is_used:
                 yield op
 
 
