@@ -125,6 +125,8 @@ class Trial(NamedTuple):
     def _is_valid(self, content, seed):
         try:
             model = loads(content)
+            if any(spec_of(op).circle_only and not op.input.dtype.is_float for op in model.ops):
+                return False  # No kernel takes it, and no .tflite file can hold it.
             self._on_cpu(content, model, _inputs(model, seed))
         except (RunError, InputError):
             return False

@@ -139,6 +139,7 @@ GPU_HARMLESS = {
     "root_with_epsilon": lambda m: m.conv(m.op(K.RSQRT, m.add(m.op(K.ABS, m.x(*RGB)), 0.1)), 4),
 }
 MICRO_FAULTS = {
+    "int32 clamped_sum": GPU_FAULTS["int32 clamped_sum"],
     "int8 rescaling_relu6": lambda m: m.op(K.RELU6, m.x(), like=(DType.INT8, Quant(0.02, -128))),
 }
 
@@ -188,6 +189,7 @@ def test_a_near_miss_is_taken(device, name, build, judges):
 
 
 TEMPTING = {
+    "folded_vector": lambda m: m.add(m.x(8), m.op(K.MUL, m.c(8), m.c(8))),
     "transposed_square": lambda m: m.op(
         K.BATCH_MATMUL, (x := m.x(1, 2, 3, 4)), m.transpose(x, (0, 1, 3, 2))
     ),

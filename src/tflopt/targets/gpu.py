@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tflopt.ir import DType, Kind, Op, Tensor, dims
 from tflopt.ops.slices import index_of
 from tflopt.targets.device import Device
-from tflopt.targets.gpu_faults import ARITHMETIC, FAULTS, PADS, is_stored, runtime_ranks
+from tflopt.targets.gpu_faults import ARITHMETIC, FAULTS, MISPLACED, PADS, is_stored, runtime_ranks
 from tflopt.targets.gpu_fusions import FUSIONS, stacks_in_place
 from tflopt.targets.gpu_spares import SPOILT
 from tflopt.targets.kernels import (
@@ -201,7 +201,7 @@ class Gpu(Device):
         ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler"),
     )
     faults = Bans(*FAULTS, *FUSIONS, SPOILT)
-    neighbourly = Bans(_REPEATED, *FUSIONS, SPOILT)
+    neighbourly = Bans(_REPEATED, MISPLACED, *FUSIONS, SPOILT)
 
     def misread(self, op: Op) -> Refused | None:
         if any(tensor.is_input and tensor.is_output for tensor in op.inputs):

@@ -111,7 +111,7 @@ def _drops_bias(op: Op) -> bool:
 
 def _crops_elsewhere(op: Op) -> bool:
     """The accelerator crops what a convolution would pad around the input, not the output."""
-    sizes = (dims.hints(tensor.shape)[1:3] for tensor in (op.inputs[2], op.output))
+    sizes = (as_image(tensor.shape)[1:3] for tensor in (op.inputs[2], op.output))
     return any(
         window.pads(small)[0] != window.pads(large)[0]
         for window, small, large in zip(windows_of(op), *sizes, strict=True)
@@ -141,8 +141,10 @@ def _is_plain_integer(op: Op) -> bool:
     return not op.input.dtype.is_float and not op.input.quant
 
 
+MISPLACED = Ban(ARITHMETIC, "its constant is broadcast along the wrong axes", _misplaces_constant)
+
 FAULTS = (
-    Ban(ARITHMETIC, "its constant is broadcast along the wrong axes", _misplaces_constant),
+    MISPLACED,
     Ban(ARITHMETIC, "its constant of integers is broadcast wrongly", _misplaces_integers),
     Ban(ARITHMETIC, "two results of one operator are mixed up", _reads_siblings),
     Ban(

@@ -122,6 +122,11 @@ _REFUSED = Bans(
 
 _MISCOMPUTED = Bans(
     Ban("SLICE", "its result keeps the size that the file states", _has_computed_size),
+    Ban(
+        "ADD",
+        "INT32 sums are not clamped",
+        lambda op: op.input.dtype is DType.INT32 and op.activation != "NONE",
+    ),
     Ban("RELU6", "its result keeps the operand's scale", _rescales),
     Ban(
         "DEQUANTIZE",

@@ -21,7 +21,9 @@ class Portable(Target):
     def __init__(self, model: Model, limits: Limits) -> None:
         super().__init__(model, limits)
         plausible: list[type[Device]] = [Gpu, Micro] if _fits_flash(model) else [Gpu]
-        self.devices = [device for device in plausible if not any(map(device.kernels, model.ops))]
+        # The GPU takes some arithmetic on constants alone, although its table asks for folding.
+        ops = [op for op in model.ops if not _is_constant_arithmetic(op)]
+        self.devices = [device for device in plausible if not any(map(device.kernels, ops))]
         """Those that ran the whole model."""
         self.suits_npu = _has_only_integer_layers(model)
         self._inherited = {d.neighbourly(op) for d in self.devices for op in model.ops}
@@ -44,6 +46,10 @@ class Portable(Target):
         if self.suits_npu and _off_npu(change.added) > _off_npu(change.removed):
             return "an integer NPU would leave more operators to the CPU"
         return None
+
+
+def _is_constant_arithmetic(op: Op) -> bool:
+    return spec_of(op).elementwise and len(op.inputs) == 2 and all(t.is_constant for t in op.inputs)
 
 
 def _fits_flash(model: Model) -> bool:
