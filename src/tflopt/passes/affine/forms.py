@@ -25,6 +25,7 @@ declare(
 declare(
     "make_batchnorm_gamma_positive",
     "Overwrites the negative scales of a batch norm with RELU with 1e-10.",
+    once=True,  # Other passes may fold a sign into the scales, and the rest would then go too.
 )
 
 _TINY_SCALE = 1e-10
