@@ -1,10 +1,12 @@
 """A lossy pass is measured, and excuses nothing else."""
 
+import numpy as np
 import pytest
 
-from support.faults import CULPRIT, saved, scaled_by, swapped_filters, verify_edits
+from support.faults import CULPRIT, last_of, saved, scaled_by, swapped_filters, verify_edits
 from tflopt.errors import ModelsDifferError
-from tflopt.ir import Kind
+from tflopt.formats import load
+from tflopt.ir import DType, Kind
 from tflopt.pipeline import Options, optimize_file
 from tflopt.recipes.sketch import Sketch, int8
 from tflopt.rewrite import Effect
@@ -60,3 +62,23 @@ def test_finite_values_must_stay_finite(tmp_path):
     source = saved(m.model(m.op(Kind.SQRT, stepped)), tmp_path / "in")
     with pytest.raises(ModelsDifferError, match="'y0' is no longer finite"):
         optimize_file(source, tmp_path / "out", Options(passes=("remove_fakequant",)))
+
+
+def test_integers_are_still_tried_widely_beside_a_lossy_pass(tmp_path):
+    m = Sketch()
+    clamped = m.binary(Kind.MINIMUM, m.input((256,), (DType.INT32, None)), 5)
+    source = saved(m.model([clamped, m.op(Kind.TANH, m.input((8,)))]), tmp_path / "in")
+    lossy = "lossy", Effect.LOSSY, last_of(Kind.TANH), lambda op, b: b.copy(op.input)
+    wrong = CULPRIT, Effect.EXACT, last_of(Kind.MINIMUM), lambda op, b: b.clone(op, op.input, 3)
+    with pytest.raises(ModelsDifferError, match=f"try --skip {CULPRIT}$"):
+        verify_edits(source, tmp_path, lossy, wrong)
+
+
+def test_negative_scales_are_overwritten_only_once(tmp_path):
+    m = Sketch()
+    scales = np.float32([1, -1, 2, 3])
+    y = m.add(m.mul(m.op(Kind.NEG, m.input((1, 4, 4, 4))), scales), m.random(4), activation="RELU")
+    options = Options(2, ("make_batchnorm_gamma_positive",))
+    optimize_file(saved(m.model(y), tmp_path / "in"), tmp_path / "out", options)
+    (mul,) = (op for op in load(tmp_path / "out").ops if op.kind is Kind.MUL)
+    np.testing.assert_allclose(mul.inputs[1].constant.real.ravel(), [-1, -1e-10, -2, -3])

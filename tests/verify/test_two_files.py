@@ -162,3 +162,11 @@ def test_an_unknown_operator_that_went_is_not_checked(tmp_path):
         return m.model(m.op(Kind.TANH, x))
 
     assert verify_models(make(1), make(0), tmp_path).status == "not verified"
+
+
+def test_an_int8_image_has_negative_values(tmp_path):
+    def make(lowest):
+        m = Sketch()
+        return m.model(m.binary(Kind.MAXIMUM, m.input((8, 8, 3), (DType.INT8, None)), lowest))
+
+    assert_told_apart(make, 0, -128, tmp_path)

@@ -89,3 +89,17 @@ def test_a_damaged_file(damage, tmp_path):
     text = tflopt(source, tmp_path / "out", "--inputs", data, status=3).output
     assert text.count("\n") == 1
     assert "data.npz" in text
+
+
+@pytest.mark.parametrize(("length", "status"), [(8, 0), (5, 3)])
+def test_a_model_that_fails_at_its_placeholder_size(length, status, run):
+    m = Sketch()
+    model = m.model(scaled_layer(m, m.op(Kind.RESHAPE, m.input((1, -1, 8)), [-1, 32])))
+    text = run(model, x0=m.random(1, length, 8), status=status)
+    assert ("fails on this data" if status else "1 output") in text
+
+
+def test_an_input_whose_size_cannot_be_guessed_is_asked_for(run):
+    m = Sketch()
+    model = m.model(scaled_layer(m, m.add(m.input((-1, -1, 8)), m.input((-1, 8)))))
+    assert "give 'x1' too" in run(model, x0=m.random(2, 5, 8), status=3)

@@ -89,6 +89,10 @@ class Session:
         loaded = sum(tensor.data.size for tensor in tensors if tensor.data is not None)
         self.room = max(_LEAST_ROOM, loaded * _LARGEST_EXPANSION)
 
+    @property
+    def rules_run(self) -> list[Selected]:
+        return list(dict.fromkeys([*self.swept_at, *self.refusals]))
+
     def require_room(self, size: int) -> None:
         """A rule asks before it makes a constant whose size follows from declared shapes."""
         if size > min(self.room, _LARGEST_CONSTANT):

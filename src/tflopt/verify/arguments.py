@@ -26,5 +26,5 @@ def arguments_of(op: Op, callee: Graph, values: Values) -> list[Values]:
     counters = [p for p in last if p.dtype.is_integer and not np.array_equal(first[p], last[p])]
     # The body never sees the final count, which may be past the end of a sequence.
     late = {p: np.asarray(last[p] - np.sign(last[p] - first[p])) for p in counters}
-    is_condition = callee is op.options["cond_subgraph_index"]
-    return [first, *[first | late] * bool(late), *[first | last] * is_condition]
+    steps = [first, first | late] if late else [first]
+    return [*steps, first | last] if callee is op.options["cond_subgraph_index"] else steps

@@ -46,13 +46,13 @@ def verify(
     verdict, shared = _compare(original, candidate, child, session, inputs)
     if session and shared:
         try:
-            strict, _ = _compare(original, candidate, child, session, inputs, is_lossy_too=True)
+            unchecked = _compare(original, candidate, child, session, inputs, True)[0].unchecked
         except LossNotRepeated:
-            verdict.regions -= len(shared)
-            verdict.unchecked += shared
-        else:
-            known = {region.tensor for region in verdict.unchecked}
-            verdict.unchecked += [r for r in strict.unchecked if r.tensor not in known]
+            unchecked = shared
+        known = {region.tensor for region in verdict.unchecked}
+        more = [region for region in unchecked if region.tensor not in known]
+        verdict.regions = max(verdict.regions - len(more), 0)
+        verdict.unchecked += more
     return verdict
 
 

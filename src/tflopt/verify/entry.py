@@ -1,8 +1,9 @@
 """Chooses the inputs on which one entry point is compared."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from tflopt.errors import InputError, ModelsDifferError
@@ -41,7 +42,7 @@ class Entry:
             own = list(given_samples(self._pair, given))
             for sample in own:
                 if not self._compare(sample):
-                    self._refuse_if_data_is_at_fault()
+                    self._refuse_if_data_is_at_fault(given)
                     self._compare_regions(sample)
             if not own:
                 self._check_seeded()
@@ -59,21 +60,32 @@ class Entry:
             for link in (link for link in self.outputs.links if link not in self.outputs.telling):
                 verdict.note(f"output '{link.old.name}' was NaN, constant or saturated")
 
-    def _refuse_if_data_is_at_fault(self) -> None:
+    def _refuse_if_data_is_at_fault(self, given: Container[Tensor]) -> None:
         """The user must not be told that a model was verified on data that never ran."""
-        if self._is_hopeless():
+        if self._is_hopeless() or not (self.outputs.has_run or self._runs_on_seeded_inputs()):
             return
-        with suppress(RunError):
-            if not self.outputs.has_run:
-                self.outputs.run_original(seeded_sample(self._pair, Sizes(), Style.SMALL))
-            raise InputError(f"--inputs: the original fails on this data: {self._failure.brief}")
+        seeded = ", ".join(f"'{t.name}'" for t in self._pair.old.inputs if t not in given)
+        advice = f"; give {seeded} too, if seeded values do not fit" if seeded else ""
+        raise InputError(
+            f"--inputs: the original fails on this data: {self._failure.brief}{advice}"
+        )
+
+    def _runs_on_seeded_inputs(self) -> bool:
+        for style, size in product(self._first_styles(), _distinct_sizes(self._pair)):
+            with suppress(RunError):
+                return bool(self.outputs.run_original(seeded_sample(self._pair, size, style)))
+        return False
+
+    def _first_styles(self) -> tuple[Style, ...]:
+        """An integer may be an index or a divisor, on which the original fails."""
+        has_indices = any(t.dtype.is_integer and not t.quant for t in self._pair.old.inputs)
+        return (Style.SIGNED, Style.UNIT, Style.SMALL) if has_indices else (Style.SIGNED,)
 
     def _check_seeded(self) -> None:
         """At two sizes if there are dynamic axes; then in other styles, while results are weak."""
         sizes = list(_distinct_sizes(self._pair))
-        has_indices = any(t.dtype.is_integer and not t.quant for t in self._pair.old.inputs)
         worked: list[Sizes] = []
-        for style in (Style.SIGNED, Style.UNIT, Style.SMALL) if has_indices else (Style.SIGNED,):
+        for style in self._first_styles():
             for size in sizes:
                 if len(worked) < 2 and not self._is_hopeless():
                     worked += [size] * self._compare(self._sample(size, style, not worked))
@@ -81,8 +93,9 @@ class Entry:
                 break
         for size in () if worked else sizes[:2]:
             self._compare_regions(self._sample(size, Style.SIGNED, size == sizes[0]))
-        if worked and self._has_wider_integers():
-            self._compare(seeded_sample(self._pair, worked[0], Style.WIDE, only_integers=True))
+        if self._has_wider_integers():
+            size = (worked or sizes)[0]
+            self._compare_regions(seeded_sample(self._pair, size, Style.WIDE, only_integers=True))
         if len(sizes) > 1 and len(worked) == 1:
             self._context.verdict.note("the original runs at only one size of its dynamic axes")
         for style in (Style.UNIT, Style.PIXELS, Style.SMALL):
@@ -101,9 +114,6 @@ class Entry:
         return seeded_sample(self._pair, sizes, style)._replace(is_widened=is_first or grows)
 
     def _has_wider_integers(self) -> bool:
-        """A lossy pass may assume that they stay in range."""
-        if self.regions.matching.is_identical or self._context.history.everything.lossy:
-            return False
         integers = (t for t in self._pair.new.inputs if t.dtype.is_integer and not t.quant)
         return any(integer_range(t, Style.WIDE) != integer_range(t, Style.SIGNED) for t in integers)
 

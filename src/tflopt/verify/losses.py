@@ -19,14 +19,14 @@ class LossNotRepeated(Exception):
 
 def repeat_losses(model: Model, session: Session) -> Session:
     """Changes `model`. Returns the record of the run as if its lossy rewrites had lost nothing."""
-    rules = [selected for selected in session.swept_at if selected.rule.effect is Effect.LOSSY]
+    rules = [selected for selected in session.rules_run if selected.rule.effect is Effect.LOSSY]
     target = type(session.target)(model, session.target.limits)
     again = Session(model, session.output_format, target, session.settings, session.child)
     step = Step(rules, once=any(selected.rule.scope is not Scope.OP for selected in rules))
     run_plan(again, [step], Step([]))
     if _losses(again.rewrites) != _losses(session.rewrites):
         raise LossNotRepeated
-    rewrites = [
+    rewrites = [  # Under this name they are blamed for nothing, and excuse nothing.
         done._replace(pass_name=DEAD_CODE) if done.effect is Effect.LOSSY else done
         for done in session.rewrites
     ]

@@ -18,9 +18,9 @@ from tflopt.verify.judging import Case, excess
 from tflopt.verify.links import Link
 from tflopt.verify.matching import Matching, fixed_tensors
 from tflopt.verify.regions import Region, find_regions
-from tflopt.verify.reseeding import Reseeder, Round
+from tflopt.verify.reseeding import Reseeder, Round, stays_in_range
 from tflopt.verify.runner import MOST_VALUE_BYTES, Values
-from tflopt.verify.samples import Sample
+from tflopt.verify.samples import Sample, Style
 from tflopt.verify.shaking import steady_layers
 from tflopt.verify.trace import Trace, Tracer, foreign_ops
 
@@ -97,6 +97,12 @@ class RegionCheck:
         candidate = Candidate(self._context)
         for kernels, trace in traces.items():
             ready = [region for region in batch if self._is_ready(region, trace)]
+            if sample.style is Style.WIDE:
+                ready = [
+                    r
+                    for r in ready
+                    if not self.blames[r].lossy and stays_in_range(r, trace.calls[0])
+                ]
             others = [other for other in traces.values() if other is not trace]
             for region, results in candidate.run(ready, kernels, trace.calls):
                 if isinstance(results, RunError):

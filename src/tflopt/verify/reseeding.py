@@ -19,7 +19,7 @@ from tflopt.verify.samples import Sample, Style, seeded
 from tflopt.verify.tolerance import is_real
 from tflopt.verify.trace import Trace, Tracer
 
-_LARGEST = 1e9
+_LARGEST_OPERAND = 1e9
 _EXPLOSIVE = (Kind.EXP, Kind.LOG, Kind.POW, Kind.REDUCE_PROD)
 """Around these, wide values leave float32's range, and the original is the one that is wrong."""
 
@@ -54,12 +54,9 @@ class Reseeder(NamedTuple):
             yield [region for region in group if self._is_plausible(region, calls[0])], calls
 
     def _is_plausible(self, region: Region, wide: Values) -> bool:
-        """Whether the values have their real shapes, and are far from overflowing."""
         real = self.trace.calls[0]
-        if not all(t in wide and wide[t].shape == real[t].shape for t in region.traced):
-            return False
-        floats = (wide[tensor] for tensor in region.old_reads if tensor.dtype.is_float)
-        return all(float(np.abs(values).max(initial=0)) < _LARGEST for values in floats)
+        has_shapes = all(t in wide and wide[t].shape == real[t].shape for t in region.traced)
+        return has_shapes and stays_in_range(region, wide)
 
     def arbitrary(self, regions: list[Region]) -> Iterator[Round]:
         """Seeded values at the regions' own inputs, but for indices. They may never occur."""
@@ -80,6 +77,14 @@ class Reseeder(NamedTuple):
             except RunError:
                 continue
             yield group, [a | b for a, b in zip(given, wanted, strict=True)]
+
+
+def stays_in_range(region: Region, wide: Values) -> bool:
+    """Whether the original's side is far from overflowing on these values."""
+    if any(op.kind in _EXPLOSIVE and op.output.dtype.is_float for op in region.old_ops):
+        return False
+    floats = (wide[tensor] for tensor in region.old_reads if tensor.dtype.is_float)
+    return all(float(np.abs(values).max(initial=0)) < _LARGEST_OPERAND for values in floats)
 
 
 def _independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
@@ -106,8 +111,7 @@ def _takes_any_values(region: Region) -> bool:
     old = {_unmoved(tensor) for tensor in region.old_reads}
     new = {_unmoved(link.old) for link in region.reads.values()}
     lost_layers = sum(map(_is_layer, region.old_ops)) - sum(map(_is_layer, region.new_ops))
-    is_tame = not any(op.kind in _EXPLOSIVE and op.output.dtype.is_float for op in region.old_ops)
-    return is_tame and old == new and (len(old) == 1 or lost_layers <= 0)
+    return old == new and (len(old) == 1 or lost_layers <= 0)
 
 
 def _traced(regions: list[Region]) -> dict[Tensor, None]:

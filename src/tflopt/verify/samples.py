@@ -1,4 +1,4 @@
-"""The inputs on which two models are compared: seeded ones, or the user's own."""
+"""The inputs on which two models are compared, unless the user gives some."""
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
@@ -122,7 +122,7 @@ def integer_range(tensor: Tensor, style: Style) -> tuple[int, int]:
     """Indices span the smallest table that they index. Others are 0 or 1, as masks and counts."""
     least, most = (0, 1) if tensor.dtype is DType.BOOL else tensor.dtype.limits
     if tensor.dtype.bits == 8 and tensor.dtype.is_integer and tensor.rank > 2:
-        low, high = 0, 255  # An image.
+        low, high = least, most  # An image.
     else:
         uses = list(_integer_uses(tensor, through_arithmetic=style is Style.WIDE))
         rows = [count for op, index in uses for count in _rows_indexed(op, index)]

@@ -14,6 +14,7 @@ from tflopt.verify.interface import GraphPair, describe
 from tflopt.verify.links import Link
 from tflopt.verify.runner import Values
 from tflopt.verify.samples import Sample, Sizes, Style, call_count, require_room, seeded
+from tflopt.verify.tolerance import is_real
 
 
 def read_inputs(path: Path, model: Model) -> dict[Tensor, Array]:
@@ -112,6 +113,7 @@ def _left_out(pair: GraphPair, own: Mapping[Link, Array]) -> Values:
     for link in links:
         axes = enumerate(zip(_signature_now(link), dims.hints(link.old.shape), strict=True))
         shape = [sizes.get(axis, hint) if size == -1 else size for axis, (size, hint) in axes]
-        drawn = seeded(link.old, shape, Style.SIGNED, rng)
+        is_count = not is_real(link.old)  # A mask or a divisor is of little use at zero.
+        drawn = seeded(link.old, shape, Style.UNIT if is_count else Style.SIGNED, rng)
         values[link.old] = link.to_old(link.to_new(drawn))
     return values
