@@ -200,7 +200,8 @@ def dynamic_axis(graph, op, rng):
     tensors = [tensor for tensor in graph.inputs if tensor.rank > 1]
     if tensors and not any(any(other.subgraphs) for other in graph.ops):
         tensor = rng.choice(tensors)
-        _open_axis(tensor, rng.randrange(tensor.rank))
+        has_fixed_channels = any(spec_of(other).weights for other in graph.ops)
+        _open_axis(tensor, rng.randrange(tensor.rank - has_fixed_channels))
 
 
 def _open_axis(tensor, axis):
