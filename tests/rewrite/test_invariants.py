@@ -225,3 +225,10 @@ def test_a_new_layer_takes_only_a_vector_as_its_bias(shape, kind):
     m = Sketch()
     y = m.op(Kind.CONV_2D, m.input((1, 4, 4, 3)), m.random(3, 3, 3, 1), m.random(*shape))
     assert optimized(m.model(y), level=2) == {kind: 1}
+
+
+def test_a_mask_is_folded_for_the_gpu_although_its_reader_then_needs_another_form():
+    m = Sketch()
+    mask = m.op(Kind.SELECT_V2, np.tri(16, dtype=bool).reshape(1, 1, 16, 16), 0.0, -9.0)
+    model = m.model(m.add(m.input((8, 16, 16)), mask))
+    assert "SELECT_V2" not in optimized(model, level=2, target="gpu")

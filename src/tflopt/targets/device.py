@@ -59,11 +59,11 @@ class Device(Target):
 def bypass_objection(change: Change, judge: Judge) -> str | None:
     """What `judge` would have against the readers of an operator that is dropped as idle."""
     for idle in () if change.added else change.removed:
-        if len(idle.outputs) == 1 and idle.inputs and idle.input.shape == idle.output.shape:
-            for reader in (op for op in idle.output.readers if op not in change.removed):
-                inputs = tuple(idle.input if t is idle.output else t for t in reader.inputs)
-                if reason := Change([reader], [replace(reader, inputs=inputs)]).newly_refused(
-                    judge
-                ):
-                    return reason
+        is_bypassed = len(idle.outputs) == 1 and idle.inputs and not idle.input.is_constant
+        if not is_bypassed or idle.input.shape != idle.output.shape:
+            continue
+        for reader in (op for op in idle.output.readers if op not in change.removed):
+            inputs = tuple(idle.input if t is idle.output else t for t in reader.inputs)
+            if reason := Change([reader], [replace(reader, inputs=inputs)]).newly_refused(judge):
+                return reason
     return None
