@@ -108,7 +108,10 @@ def other_constant(graph, op, rng):
     first, second = (rng.randrange(values.size) for _ in range(2))
     if old.dtype.is_float:
         place = rng.choice((first, slice(None)))
-        values.flat[place] = values.flat[place] * rng.choice((-1, 0.5, 1.1, 2))
+        is_epsilon = np.abs(values).max() < 1e-6
+        values.flat[place] = values.flat[place] * rng.choice(
+            (-1, 0.5, 1.1, 1e6 if is_epsilon else 2)
+        )
     elif op.kind is Kind.TRANSPOSE or rng.random() < 0.5:
         values.flat[first], values.flat[second] = values.flat[second], values.flat[first]
     elif old.dtype.is_integer:
