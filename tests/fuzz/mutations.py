@@ -114,7 +114,7 @@ def other_constant(graph, op, rng):
         )
     elif op.kind is Kind.TRANSPOSE or rng.random() < 0.5:
         values.flat[first], values.flat[second] = values.flat[second], values.flat[first]
-    elif old.dtype.is_integer:
+    elif old.dtype.is_integer and not op.options.get("shrink_axis_mask"):
         values.flat[first] = max(int(values.flat[first]) + rng.choice((-1, 1)), 0)
     _swap_operand(graph, op, old, Tensor.holding(Constant(values, old.dtype)))
 

@@ -36,7 +36,8 @@ def _layers(graph):
     for op in graph.ops:
         if weights := spec_of(op).weights:
             parts = op.inputs[weights.filter], op.optional(weights.bias)
-            if all(t.is_literal and t.dtype is DType.FLOAT32 and t.constant for t in parts if t):
+            is_own = all(t.sole_reader and t.dtype is DType.FLOAT32 for t in parts if t)
+            if is_own and all(t.is_literal and t.constant for t in parts if t):
                 yield op, *parts, 3 if op.kind is Kind.DEPTHWISE_CONV_2D else 0
 
 

@@ -232,3 +232,13 @@ def test_a_mask_is_folded_for_the_gpu_although_its_reader_then_needs_another_for
     mask = m.op(Kind.SELECT_V2, np.tri(16, dtype=bool).reshape(1, 1, 16, 16), 0.0, -9.0)
     model = m.model(m.add(m.input((8, 16, 16)), mask))
     assert "SELECT_V2" not in optimized(model, level=2, target="gpu")
+
+
+@pytest.mark.parametrize(
+    ("position", "kind"), [(0, "RESHAPE"), (-1, "RESHAPE"), (1, "STRIDED_SLICE")]
+)
+def test_a_slice_at_a_position_out_of_range_is_left_alone(position, kind):
+    m = Sketch()
+    bounds = [position, 0], [1, 4], [1, 1]
+    y = m.op(Kind.STRIDED_SLICE, m.input((1, 4)), *bounds, shape=(4,), shrink_axis_mask=1)
+    assert loads(rewritten(m.model(y), level=2)).op_counts() == {kind: 1}

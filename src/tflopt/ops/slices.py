@@ -100,6 +100,8 @@ def sliced_shape(op: Op) -> list[Shape]:
         size = 1 if part is None else remaining.pop(0)
         if part is None or isinstance(part, slice):
             shape.append(1 if part is None else _length(part, size))
+        elif dims.is_static((part, size)) and not -size <= part < size:
+            raise Malformed("a position is out of range")
     return [tuple(shape)]
 
 
