@@ -99,3 +99,11 @@ def test_dead_code_needs_no_axes(tmp_path):
     raised(m, (4, 3))
     source = saved(m.model(m.op(Kind.TANH, m.input((8,)))), tmp_path / "in")
     assert optimize_file(source, tmp_path / "out", Options()).after.op_counts == {"TANH": 1}
+
+
+def test_a_second_run_leaves_the_reshape_that_adds_the_axes():
+    m = Sketch()
+    total = m.reduce(Kind.SUM, m.reshape(m.input((1, 2)), (1, 1, 2)), [1, 2])
+    model = m.model([m.add(total, m.random(1, 1, 1, 1)), m.copy(m.op(Kind.TANH, m.inputs[0]))])
+    once = rewritten(model, level=2, target="gpu")
+    assert rewritten(once, level=2, target="gpu") == once

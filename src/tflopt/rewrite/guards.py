@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from tflopt.errors import Refusal, TfloptError
-from tflopt.ir import Graph, Kind, Op, Tensor, dims
+from tflopt.ir import Graph, Kind, Op, Shape, Tensor, dims
 from tflopt.ops import spec_of
 from tflopt.ops.kinds import RESHAPES
 from tflopt.rewrite.builder import Builder
@@ -36,12 +36,21 @@ def _apply(
 
 
 def pin_guards(graph: Graph) -> None:
-    """The copies of an earlier run look like no-ops, and must stay."""
+    """The guards of an earlier run look like waste, and must stay."""
     for op in graph.ops:
+        if op.kind in (Kind.RESHAPE, Kind.EXPAND_DIMS) and _keeps_rank(op):
+            op.pinned = True
         if op.kind is Kind.SLICE and op.output.shape == op.input.shape:
             reader, view = op.output.sole_reader, op.input.made_by(*RESHAPES)
             if reader and reader.kind in OVERWRITTEN and view and not view.input.sole_reader:
                 op.pinned = True
+
+
+def _keeps_rank(op: Op) -> bool:
+    reader, shape = op.output.sole_reader, op.output.shape
+    if not (reader and _single_operand(reader, op.output)) or _repeatable_axes(shape):
+        return False
+    return op.input.rank < len(shape) and all(t.rank == len(shape) for t in reader.operands)
 
 
 def _with_copied_operand(op: Op, b: Builder, operand: Tensor) -> Tensor:
@@ -54,20 +63,29 @@ def _with_copied_operand(op: Op, b: Builder, operand: Tensor) -> Tensor:
 def _raised_by_one_element(graph: Graph) -> Iterator[Op]:
     """XNNPACK may merge such an operator into a table or a clamp, and forget the added axes."""
     for op in graph.ops:
-        if spec_of(op).elementwise and len(op.operands) == 2 and op.is_plain:
-            x, other = sorted(op.operands, key=lambda tensor: tensor.rank)
-            is_single = other.is_constant and other.elements == 1
-            is_used = op.output.is_output or op.output.readers
-            if is_single and x.rank < other.rank and not x.is_constant and is_used:
-                yield op
+        x = min(op.operands, key=lambda tensor: tensor.rank, default=None)
+        is_raised = x and (single := _single_operand(op, x)) and x.rank < single.rank
+        if is_raised and (op.output.is_output or op.output.readers):
+            yield op
+
+
+def _single_operand(op: Op, x: Tensor) -> Tensor | None:
+    """The constant of one element that the operator combines with the real values of `x`."""
+    is_binary = spec_of(op).elementwise and len(op.operands) == 2 and op.is_plain
+    if not is_binary or x.is_constant or not (x.dtype.is_float or x.quant):
+        return None
+    return next((t for t in op.operands if t.is_constant and t.elements == 1), None)
+
+
+def _repeatable_axes(shape: Shape) -> list[tuple[int, int]]:
+    return [(size, axis) for axis, size in enumerate(shape) if isinstance(size, int) and size > 1]
 
 
 def _keep_rank(op: Op, b: Builder) -> Tensor:
     """Repeats the constant along an axis. Without a fixed one, the other operand gets the axes."""
     x, single = sorted(op.operands, key=lambda tensor: tensor.rank)
     shape = op.output.shape
-    fixed = [(size, axis) for axis, size in enumerate(shape) if isinstance(size, int) and size > 1]
-    if fixed:
+    if fixed := _repeatable_axes(shape):
         size, axis = min(fixed)
         old, new = single, b.constant(single.require_constant().take([0] * size, axis))
     elif dims.signature(shape).count(-1) < 2:
