@@ -158,3 +158,11 @@ def test_a_single_value_may_be_one_step_off(copies, tmp_path):
         return b.clone(op, b.add(b.op(Kind.DEQUANTIZE, op.input), 0.02))
 
     assert verify_rule(model, tmp_path, Kind.QUANTIZE, rounded_up).output_change
+
+
+def test_a_hybrid_layer_rounds_a_constant_input_too(tmp_path):
+    m = Sketch()
+    model = m.model(m.add(m.input((2, 3)), m.dense(m.constant(m.random(2, 4)), 3, storage="int8")))
+    options = Options(passes=("use_float_kernels", "fold_constants"))
+    result = optimize_file(saved(model, tmp_path / "in"), tmp_path / "out", options)
+    assert (result.after.op_counts, result.verdict.status) == ({"ADD": 1}, "verified")

@@ -47,6 +47,8 @@ def shake(
             b.shaken(t, is_coarse) if t in rounded or (source in ops and not t.quant) else t
             for t in op.inputs
         ]
+        if is_coarse and is_hybrid(op) and op.input.is_constant and op.input.dtype.is_float:
+            operands[0] = b.with_noise(op.input, is_coarse)
         if op.kind in (Kind.SQRT, Kind.RSQRT, Kind.LOG) and op.input.quant:
             operands[0] = b.positive(operands[0])
         b.staged.append(replace(op, inputs=tuple(operands)))
@@ -104,7 +106,7 @@ class _Shaker(Shorthands):
         if (x, is_coarse) not in self._done:
             count = len(self.staged)
             try:
-                self._done[x, is_coarse] = self._with_noise(x, is_coarse)
+                self._done[x, is_coarse] = self.with_noise(x, is_coarse)
             except Refusal:
                 del self.staged[count:]
                 return x
@@ -113,7 +115,7 @@ class _Shaker(Shorthands):
     def positive(self, x: Tensor) -> Tensor:
         return self.op(Kind.QUANTIZE, self.op(Kind.ABS, self.op(Kind.DEQUANTIZE, x)), like=x)
 
-    def _with_noise(self, x: Tensor, is_coarse: bool) -> Tensor:
+    def with_noise(self, x: Tensor, is_coarse: bool) -> Tensor:
         pattern = self._pattern(x)
         if x.quant:
             # One value in six moves a step, which is as much noise as two roundings make.
