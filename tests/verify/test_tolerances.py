@@ -166,3 +166,14 @@ def test_a_hybrid_layer_rounds_a_constant_input_too(tmp_path):
     options = Options(passes=("use_float_kernels", "fold_constants"))
     result = optimize_file(saved(model, tmp_path / "in"), tmp_path / "out", options)
     assert (result.after.op_counts, result.verdict.status) == ({"ADD": 1}, "verified")
+
+
+def test_rounding_before_a_loop_that_hands_its_state_on(tmp_path):
+    m = Sketch()
+    y = m.dense(m.input((18, 6)), 4, storage="int8")
+    model = m.model(
+        m.loop(2, lambda m, i, a, fixed: [m.op(Kind.MAXIMUM, m.add(a, a), fixed), fixed], y, y)
+    )
+    options = Options(passes=("simplify_loop_state", "legalize"), target="micro")
+    verdict = optimize_file(saved(model, tmp_path / "in"), tmp_path / "out", options).verdict
+    assert (verdict.status, verdict.outputs) == ("verified", 2)

@@ -172,7 +172,7 @@ class RegionCheck:
             for change in case.changes() if is_real else ():
                 self._context.record_loss(blame.lossy, change)
         else:
-            problems = excess(case, self._context, region.old_ops, region.old_reads)
+            problems = excess(case, self._context, region.old_ops, region.starts)
         progress.is_disputed |= bool(problems)
         if progress.is_disputed or case.drowned:
             progress.reason = _ONLY_SEEDED if progress.is_disputed else _DROWNED

@@ -30,6 +30,12 @@ class Region:
         return self.targets[0].old.name if self.targets else _STATE
 
     @property
+    def starts(self) -> set[Tensor]:
+        """Where the original's rounding starts to count: not at what only its own side reads."""
+        made = {tensor for op in self.old_ops for tensor in op.outputs}
+        return self.old_reads.keys() - made.difference(link.old for link in self.reads.values())
+
+    @property
     def traced(self) -> list[Tensor]:
         """The tensors of the original whose values it takes to check it."""
         links = [*self.targets, *self.reads.values()]
