@@ -59,7 +59,10 @@ def check(case, child):
         values = draw_inputs(model, case.seed)
         pairs = zip(values, original.main.inputs, strict=True)
         mapped = [as_originally(value, tensor, changes) for value, tensor in pairs]
-        expected = meaning(before, original, mapped, child)
+        try:
+            expected = meaning(before, original, mapped, child)
+        except RunError:  # A mutation left the original unable to run at the size now fixed.
+            return Outcome("invalid")
         # And back, because the new type may hold values that the old one does not.
         pairs = zip(mapped, original.main.inputs, strict=True)
         values = [as_changed(value, tensor, changes) for value, tensor in pairs]
