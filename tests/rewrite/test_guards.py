@@ -107,3 +107,12 @@ def test_a_second_run_leaves_the_reshape_that_adds_the_axes():
     model = m.model([m.add(total, m.random(1, 1, 1, 1)), m.copy(m.op(Kind.TANH, m.inputs[0]))])
     once = rewritten(model, level=2, target="gpu")
     assert rewritten(once, level=2, target="gpu") == once
+
+
+def test_the_operand_after_a_decoded_constant_is_the_one_overwritten():
+    m = Sketch()
+    shared = m.add(m.op(Kind.TANH, m.input((2, 6))), 1)
+    view = m.op(Kind.TILE, m.reshape(shared, (3, 4)), [1, 1])
+    shifted = m.op(Kind.ADD, m.half(m.random(3, 4)), view)
+    model = m.model(m.mul(shared, m.reduce(Kind.SUM, shifted, (0, 1))))
+    assert optimized(model, "remove_noop")["SLICE"] == 1

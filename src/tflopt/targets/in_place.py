@@ -27,17 +27,20 @@ def premature_overwrites(order: Sequence[Op]) -> Iterator[tuple[Op, Tensor]]:
         is_view = spec_of(op).reshapes or op.kind is Kind.BITCAST
         if not (is_view or op.kind in OVERWRITTEN) or op.output.is_output or not op.output.ranked:
             continue
-        operands = op.inputs[: OVERWRITTEN.get(op.kind, 1)]
-        shared = next((t for t in operands if t.producer and (is_view or _is_spare(t, op))), None)
-        if shared is None:
+        # A decoded constant is kept for the next run, so the operand after it is taken instead.
+        operands = [t for t in op.inputs[: OVERWRITTEN.get(op.kind, 1)] if not t.is_constant]
+        usable = [
+            t
+            for t in operands
+            if t.producer and (is_view or (_is_spare(t, op) and _is_read_once(owners.get(t, t))))
+        ]
+        needed = [t for t in usable if needed_until.get(owners.get(t, t), -1) > step]
+        if needed and not is_view:
+            yield op, needed[0]
             continue
-        owner = owners.get(shared, shared)
-        if not is_view and not _is_read_once(owner):
+        if not usable:
             continue
-        if not is_view and needed_until.get(owner, -1) > step:
-            yield op, shared
-            continue
-        owners[op.output] = owner
+        owner = owners[op.output] = owners.get(usable[0], usable[0])
         last_reads = (steps[reader] for reader in op.output.readers)
         needed_until[owner] = max([needed_until.get(owner, -1), *last_reads])
 
