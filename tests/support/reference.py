@@ -43,7 +43,7 @@ def _on_tensorflow(op, operands):
     attributes = {name: value for name, value in given.items() if name in names}
     if "num_split" in names:
         attributes["num_split"] = len(op.outputs)
-    if "Targmax" in attributes:
+    if "Targmax" in names:
         attributes["Targmax"] = op.outputs[1].dtype.numpy
     results = function(**dict(zip(names, operands, strict=False)), **attributes)
     return [result.numpy() for result in tf.nest.flatten(results)]

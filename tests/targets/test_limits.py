@@ -123,3 +123,14 @@ def test_int64_leaves_a_model_whose_interface_is_narrowed():
     values = np.int32([[0, 1, 1, 0, 1, 0]])
     expected = run_model(as_bytes(model), [values.astype(np.int64)])
     np.testing.assert_array_equal(run_model(result, [values]), expected)
+
+
+def test_a_hybrid_layer_keeps_a_scale_for_each_row_as_a_convolution():
+    m = Sketch()
+    model = m.model(m.dense(m.input((2, 16)), 4, storage="int8"))
+    rows = m.random(2, 16) * np.float32([[1000], [1]])
+    settings = avoiding(K.FULLY_CONNECTED)
+    results = [rewritten(model, level=0), rewritten(model, level=2, settings=settings)]
+    assert "FULLY_CONNECTED" not in loads(results[1]).op_counts()
+    wanted, got = (run_model(content, [rows])[0][1] for content in results)
+    np.testing.assert_allclose(got, wanted, atol=0.02)

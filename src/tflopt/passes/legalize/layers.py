@@ -1,6 +1,7 @@
 """Matrix products in each other's forms."""
 
 from tflopt.ir import ABSENT, Kind, Op, Tensor, dims
+from tflopt.ops.hybrid import is_hybrid
 from tflopt.passes.cpu.layers import bias_of
 from tflopt.passes.legalize.forms import spread
 from tflopt.passes.legalize.table import lowering
@@ -34,11 +35,11 @@ def add_bias_last(op: Op, b: Builder) -> Tensor | None:
 
 @lowering(Kind.FULLY_CONNECTED, Effect.ROUNDING, fused=True, last_resort=True)
 def dense_by_convolution(op: Op, b: Builder) -> Tensor | None:
-    """Each row is a pixel."""
+    """Each row is a pixel. A hybrid kernel has a scale for each image, so there it is an image."""
     if op.options["weights_format"] != "DEFAULT" or op.input.dtype is not op.output.dtype:
         return None
     (rows, depth), weights = _rows_of(op), op.inputs[1]
-    image = b.reshape(op.input, (1, 1, rows, depth))
+    image = b.reshape(op.input, (rows, 1, 1, depth) if is_hybrid(op) else (1, 1, rows, depth))
     pointwise = b.reshape(weights, (weights.shape[0], 1, 1, depth))
     options = {name: op.options[name] for name in ("activation", "quantized_bias_type")}
     result = b.op(Kind.CONV_2D, image, pointwise, bias_of(op), like=op.output, **options)
