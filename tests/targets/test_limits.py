@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support import assert_refuses, optimized, rewritten, run_model
+from support.oracle import RESOLVERS
 from support.probes import FORMS, OPERATORS, TYPES, probe
 from support.rewriting import as_bytes
 from tflopt.formats import loads
@@ -132,5 +133,6 @@ def test_a_hybrid_layer_keeps_a_scale_for_each_row_as_a_convolution():
     settings = avoiding(K.FULLY_CONNECTED)
     results = [rewritten(model, level=0), rewritten(model, level=2, settings=settings)]
     assert "FULLY_CONNECTED" not in loads(results[1]).op_counts()
-    wanted, got = (run_model(content, [rows])[0][1] for content in results)
-    np.testing.assert_allclose(got, wanted, atol=0.02)
+    for resolver in RESOLVERS:
+        wanted, got = (run_model(content, [rows], resolver)[0][1] for content in results)
+        np.testing.assert_allclose(got, wanted, atol=0.02)
