@@ -13,6 +13,8 @@ from tflopt.formats import dumps
 from tflopt.ir import Format, Kind
 from tflopt.pipeline import Options, optimize_file
 from tflopt.recipes.sketch import Sketch, int8
+from tflopt.rewrite.session import Settings
+from tflopt.targets import Limits
 
 
 def network(is_spoiled=False):
@@ -116,3 +118,11 @@ def test_the_operand_after_a_decoded_constant_is_the_one_overwritten():
     shifted = m.op(Kind.ADD, m.half(m.random(3, 4)), view)
     model = m.model(m.mul(shared, m.reduce(Kind.SUM, shifted, (0, 1))))
     assert optimized(model, "remove_noop")["SLICE"] == 1
+
+
+def test_the_axes_are_added_without_a_reshape_where_that_is_avoided():
+    m = Sketch()
+    y = raised(m, (1,))
+    settings = Settings(limits=Limits(avoided_ops=frozenset([Kind.RESHAPE])))
+    counts = optimized(m.model(m.op(Kind.RELU6, y, like=y)), level=2, steps=1, settings=settings)
+    assert counts == {"EXPAND_DIMS": 3, "ADD": 1}

@@ -84,11 +84,11 @@ def _repeatable_axes(shape: Shape) -> list[tuple[int, int]]:
 def _keep_rank(op: Op, b: Builder) -> Tensor:
     """Repeats the constant along an axis. Without a fixed one, the other operand gets the axes."""
     x, single = sorted(op.operands, key=lambda tensor: tensor.rank)
-    shape = op.output.shape
+    shape, avoided = op.output.shape, b.session.target.limits.avoided_ops
     if fixed := _repeatable_axes(shape):
         size, axis = min(fixed)
         old, new = single, b.constant(single.require_constant().take([0] * size, axis))
-    elif dims.signature(shape).count(-1) < 2:
+    elif dims.signature(shape).count(-1) < 2 and Kind.RESHAPE not in avoided:
         old, new = x, b.reshape(x, shape)
     else:
         old = new = x
