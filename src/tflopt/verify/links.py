@@ -30,16 +30,18 @@ class Link:
         return (self.old.dtype, self.old.quant) == (self.new.dtype, self.new.quant)
 
     @property
+    def _was_stepped(self) -> bool:
+        return self.old.quant is not None and not self.old.quant.per_axis
+
+    @property
     def dequantizes(self) -> bool:
-        is_stepped = self.old.quant is not None and not self.old.quant.per_axis
-        return is_stepped and self.new.dtype is DType.FLOAT32
+        return self._was_stepped and self.new.dtype is DType.FLOAT32
 
     @property
     def coarser(self) -> Tensor:
         """The tensor in whose units the two are compared."""
-        is_stepped = self.old.quant is not None and not self.old.quant.per_axis
         # The conversion to the old output, with its rounding and its clamp, is now the caller's.
-        is_stripped = is_stepped and self.old.is_output and not self.keeps_type
+        is_stripped = self._was_stepped and self.old.is_output and not self.keeps_type
         return self.old if self.dequantizes or is_stripped else self.new
 
     def in_units(self, values: Array) -> Array:

@@ -91,11 +91,11 @@ class OutputCheck:
         self.telling.update(link for link, v in outputs if tolerance.is_telling(v, link.old))
         is_lossy = self._context.history.everything.effect is Effect.LOSSY
         has_nan = tolerance.has_nan(values for _, values in outputs)
-        misshapen = case.misshapen()
         if has_nan or _is_random(pair.old.ops):
-            return misshapen
+            return case.misshapen()
         if is_lossy:
             return case.broken()
+        misshapen = case.misshapen()
         # The regions have been compared, and past a jump the smallest rounding changes everything.
         chaotic = _past_jumps(pair.old) if ops else ()
         case.links = [link for link in self.links if link.old not in chaotic]

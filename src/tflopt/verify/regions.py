@@ -30,10 +30,14 @@ class Region:
         return self.targets[0].old.name if self.targets else _STATE
 
     @property
+    def old_results(self) -> set[Tensor]:
+        return {tensor for op in self.old_ops for tensor in op.outputs}
+
+    @property
     def starts(self) -> set[Tensor]:
         """Where the original's rounding starts to count: not at what only its own side reads."""
-        made = {tensor for op in self.old_ops for tensor in op.outputs}
-        return self.old_reads.keys() - made.difference(link.old for link in self.reads.values())
+        read_by_both = {link.old for link in self.reads.values()}
+        return self.old_reads.keys() - (self.old_results - read_by_both)
 
     @property
     def traced(self) -> list[Tensor]:

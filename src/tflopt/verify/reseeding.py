@@ -65,7 +65,7 @@ class Reseeder(NamedTuple):
             traced = _traced(group)
             # The two sides may read one tensor in different layouts, and must get the same values.
             views = (t for t in traced if not traced.keys().isdisjoint(_before_moves(t)))
-            made = _made(group).union(views)
+            made = set(views).union(*(region.old_results for region in group))
             given = [{t: call[t] for t in traced if t not in made} for call in self.trace.calls]
             for call in given:
                 for tensor in [t for t in call if is_real(t) or t.dtype is DType.BOOL]:
@@ -91,7 +91,7 @@ def _independent_groups(regions: Iterable[Region]) -> list[list[Region]]:
     """No region reads what another of its group makes, since that would not be made up."""
     groups: list[tuple[list[Region], set[Tensor], set[Tensor]]] = []
     for region in regions:
-        made = _made([region])
+        made = region.old_results
         read = set(region.traced) - made
         group = next((g for g in groups if g[1].isdisjoint(read) and g[2].isdisjoint(made)), None)
         if group is None:
@@ -116,10 +116,6 @@ def _takes_any_values(region: Region) -> bool:
 
 def _traced(regions: list[Region]) -> dict[Tensor, None]:
     return dict.fromkeys(tensor for region in regions for tensor in region.traced)
-
-
-def _made(regions: list[Region]) -> set[Tensor]:
-    return {tensor for region in regions for op in region.old_ops for tensor in op.outputs}
 
 
 def _gives_any_value(op: Op) -> bool:
